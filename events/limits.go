@@ -1,0 +1,19 @@
+package events
+
+// Limits on what users submit. Input past one is refused.
+const (
+	MaxPriority          = 1_000_000
+	MaxJobsPerSubmission = 5_000_000
+	MaxKeysPerSubmission = 10_000
+	// MaxDependencyRanges bounds the separate runs of IDs that one job waits for.
+	MaxDependencyRanges = 200_000
+	// MaxNameBytes bounds a name, a tag, a key, and a label's key or value.
+	MaxNameBytes    = 256
+	MaxTags         = 64
+	MaxCommandBytes = 1 << 20
+	MaxScriptBytes  = 4 << 20
+	// MaxEnvBytes bounds a job's env, and also the submitter's environment.
+	MaxEnvBytes = 1 << 20
+	// MaxMessageBytes is the largest message on the bus. A larger submission is sent in parts.
+	MaxMessageBytes = 8 << 20
+)

@@ -1,0 +1,87 @@
+package events
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Selector picks the jobs that meet all of the conditions it gives. Requests
+// that change jobs refuse an empty one; they want All.
+type Selector struct {
+	Jobs       Ranges       `json:"jobs,omitempty"`
+	Submission SubmissionID `json:"submission,omitempty"`
+	Tag        string       `json:"tag,omitempty"`
+	// Parent picks the jobs that this supervisor submitted.
+	Parent JobID `json:"parent,omitempty"`
+	All    bool  `json:"all,omitempty"`
+}
+
+// Narrowed reports whether s gives any condition.
+func (s *Selector) Narrowed() bool {
+	return len(s.Jobs) > 0 || s.Submission != 0 || s.Tag != "" || s.Parent != 0
+}
+
+func (s *Selector) String() string {
+	if !s.Narrowed() {
+		return "all jobs"
+	}
+	text := "jobs" + with(" ", s.Jobs.String()) + with(" tagged ", s.Tag)
+	if s.Submission != 0 {
+		text += fmt.Sprintf(" of submission %d", s.Submission)
+	}
+	if s.Parent != 0 {
+		text += fmt.Sprintf(" of supervisor %d", s.Parent)
+	}
+	return strings.TrimSpace(text)
+}
+
+// Receipt answers a submission.
+type Receipt struct {
+	Submission SubmissionID `json:"submission"`
+	First      JobID        `json:"first"`
+	Count      int          `json:"count"`
+	// Scattered lists the IDs, in the order submitted, when known keys keep
+	// them from being the Count that start at First.
+	Scattered Ranges `json:"ids,omitempty"`
+	// Warnings name jobs that no machine could run as things stand.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// IDs lists the submission's jobs in the order submitted.
+func (r *Receipt) IDs() Ranges {
+	if len(r.Scattered) > 0 || r.Count == 0 {
+		return r.Scattered
+	}
+	return Ranges{{r.First, r.First + JobID(r.Count) - 1}}
+}
+
+// StatusQuery asks for the status view.
+type StatusQuery struct {
+	Selector
+	// States, when given, keeps only jobs in one of them.
+	States []State `json:"states,omitempty"`
+	// Limit bounds the jobs listed; 0 is all.
+	Limit int `json:"limit,omitempty"`
+}
+
+// Update changes the selected jobs that have not ended. A nil or empty field stays as it is.
+type Update struct {
+	Selector
+	Priority *int              `json:"priority,omitempty"`
+	CPUs     *CPUs             `json:"cpus,omitempty"`
+	Memory   *Bytes            `json:"memory,omitempty"`
+	Disk     *Bytes            `json:"disk,omitempty"`
+	GPUs     *int              `json:"gpus,omitempty"`
+	Requires map[string]string `json:"requires,omitempty"`
+	Spot     Spot              `json:"spot,omitempty"`
+	// From skips the jobs with a lower ID. See [Changed.Next].
+	From JobID `json:"from,omitempty"`
+}
+
+// Changed answers a cancellation or an update.
+type Changed struct {
+	// Count is how many jobs it reached.
+	Count int `json:"count"`
+	// Next is set when an update was too large for one request: send it again with this as From.
+	Next JobID `json:"next,omitempty"`
+}

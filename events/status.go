@@ -1,0 +1,134 @@
+package events
+
+// Status is the view of the queue at one sequence number. Nothing in it
+// depends on when it was asked for.
+type Status struct {
+	Seq uint64 `json:"seq"`
+	// Counts covers every job in the log, whatever was selected.
+	Counts Counts `json:"counts"`
+	// Jobs is the queue in scheduling order, then the jobs that ended last, by ID.
+	Jobs []JobStatus `json:"jobs"`
+	// More is set when jobs that match may have been left out.
+	More bool `json:"more,omitempty"`
+}
+
+// Counts counts jobs by state.
+type Counts struct {
+	Queued    int `json:"queued"`
+	Locked    int `json:"locked"`
+	Running   int `json:"running"`
+	Succeeded int `json:"succeeded"`
+	Failed    int `json:"failed"`
+	Cancelled int `json:"cancelled"`
+}
+
+// Add counts n more jobs in a state.
+func (c *Counts) Add(state State, n int) {
+	switch state {
+	case Queued:
+		c.Queued += n
+	case Locked:
+		c.Locked += n
+	case Running:
+		c.Running += n
+	case Succeeded:
+		c.Succeeded += n
+	case Failed:
+		c.Failed += n
+	case Cancelled:
+		c.Cancelled += n
+	}
+}
+
+// Live counts the jobs that have not ended.
+func (c Counts) Live() int { return c.Queued + c.Locked + c.Running }
+
+// Ended counts the jobs that have ended.
+func (c Counts) Ended() int { return c.Succeeded + c.Failed + c.Cancelled }
+
+// JobStatus is one job in the status view.
+type JobStatus struct {
+	ID       JobID  `json:"id"`
+	Name     string `json:"name"`
+	State    State  `json:"state"`
+	Queue    Queue  `json:"queue,omitempty"`
+	Priority int    `json:"priority"`
+	Attempts int    `json:"attempts"`
+	ExitCode *int   `json:"exit_code"`
+	Reason   Reason `json:"reason,omitempty"`
+	Position int    `json:"position,omitempty"`
+	// Status says the reason, or how the job runs or ended, in words.
+	Status string `json:"status"`
+	// Cause is why the job ended.
+	Cause Cause `json:"cause,omitempty"`
+	// Command is printable and cut short; [Why] has it whole.
+	Command    string       `json:"command,omitempty"`
+	Tags       []string     `json:"tags,omitempty"`
+	Submission SubmissionID `json:"submission"`
+	Index      *int64       `json:"index,omitempty"`
+	Parent     JobID        `json:"parent,omitempty"`
+	By         string       `json:"by"`
+	Resources
+	// Instance is where the latest attempt was assigned.
+	Instance  InstanceID `json:"instance,omitempty"`
+	Submitted Time       `json:"submitted"`
+	Started   Time       `json:"started,omitempty"`
+	Ended     Time       `json:"ended,omitempty"`
+}
+
+// Why is a job's status with what a person needs in order to act on it.
+type Why struct {
+	JobStatus
+	Seq uint64 `json:"seq"`
+	// AsOf is the moment up to which Waited counts.
+	AsOf     Time              `json:"as_of"`
+	Args     Command           `json:"args,omitempty"`
+	Item     string            `json:"item,omitempty"`
+	Requires map[string]string `json:"requires,omitempty"`
+	// Limit, Value, Types and Message are the facts behind Reason, as in [Block].
+	// For a job that has failed an attempt, Message may be about that.
+	Limit   Limit  `json:"limit,omitempty"`
+	Value   int    `json:"value,omitempty"`
+	Types   string `json:"types,omitempty"`
+	Message string `json:"message,omitempty"`
+	// Behind is the job one position ahead.
+	Behind JobID `json:"behind,omitempty"`
+	// WaitingFor lists the first of the dependencies that have not ended.
+	WaitingFor Ranges `json:"waiting_for,omitempty"`
+	// Until is the end of the job's back-off.
+	Until Time `json:"until,omitempty"`
+	// Waited is how long the job has spent under each reason.
+	Waited []Wait `json:"waited"`
+	// Advice says what would unblock the job, or what to do about its end.
+	Advice string `json:"advice,omitempty"`
+}
+
+// Wait is the time spent under one reason.
+type Wait struct {
+	Reason Reason   `json:"reason"`
+	For    Duration `json:"for"`
+}
+
+// Fleet is the view of the instances at one sequence number.
+type Fleet struct {
+	Seq       uint64           `json:"seq"`
+	Instances []InstanceStatus `json:"instances"`
+}
+
+// InstanceStatus is one instance in the fleet view.
+type InstanceStatus struct {
+	ID InstanceID `json:"id"`
+	// Type is empty for a joined host.
+	Type  string        `json:"instance_type"`
+	Host  bool          `json:"host,omitempty"`
+	State InstanceState `json:"state"`
+	Mode  Mode          `json:"mode"`
+	// Cause is why it is in this state, or why it is held or draining.
+	Cause      Cause  `json:"cause,omitempty"`
+	ProviderID string `json:"provider_id,omitempty"`
+	Machine
+	Used Resources `json:"used"`
+	Jobs []JobID   `json:"jobs"`
+	// Since is when it entered this state.
+	Since Time `json:"since"`
+}
