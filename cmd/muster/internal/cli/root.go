@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/cmd/muster/internal/display"
+	"github.com/muster/muster/events"
+)
+
+// Main runs the command line and returns its exit status.
+func Main(args []string) int {
+	a := &app{stdin: os.Stdin, stdout: display.NewScreen(os.Stdout), stderr: display.NewScreen(os.Stderr)}
+	root := rootCommand(a)
+	root.SetArgs(args)
+
+	// Whatever fails before a command begins is wrong usage.
+	began := false
+	beforeEachRun(root, func() error {
+		began = true
+		return a.locate()
+	})
+	cmd, err := root.ExecuteC()
+	if err != nil && !silent(err) {
+		a.printError(err)
+	}
+	if err != nil && !began {
+		a.note("See '%s --help'.", cmd.CommandPath())
+		return exitUsage
+	}
+	return exitStatus(err)
+}
+
+func rootCommand(a *app) *cobra.Command {
+	cobra.EnableCommandSorting = false
+	root := &cobra.Command{
+		Use:   "muster",
+		Short: "Run batch jobs, and keep every step in an event log",
+		Long: `Muster runs batch jobs on this machine, on your servers or on cloud instances
+that it starts and stops as needed. Every step is an event in a log, so it can
+say why any job waits, now or at any time in the past.
+
+Exit status: 0 success; 1 a job did not succeed, or the operation failed;
+2 wrong usage or invalid input.`,
+		Example: `  # Run each line of a file as a job, with nothing to set up
+  muster run -f commands.txt
+
+  # Keep a dispatcher running, and queue jobs from any terminal
+  muster serve &
+  muster submit --cpus 2 -- make test
+  muster status
+  muster why 1`,
+		Version:       release(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.data, "data", "", "the data folder `DIR` ($MUSTER_DATA; default ~/.local/state/muster)")
+	flags.StringVar(&a.server, "server", "", "use the bus at `URL` instead of the data folder's ($MUSTER_SERVER)")
+	flags.BoolVar(&a.json, "json", false, "print JSON, for scripts")
+
+	var last string
+	for _, s := range sections() {
+		last = s.title
+		root.AddGroup(&cobra.Group{ID: s.title, Title: s.title})
+		for _, build := range s.commands {
+			cmd := build(a)
+			cmd.GroupID = s.title
+			cmd.Flags().SortFlags = false
+			root.AddCommand(cmd)
+		}
+	}
+	root.SetHelpCommandGroupID(last)
+	root.SetCompletionCommandGroupID(last)
+	return root
+}
+
+// beforeEachRun makes cmd and all of its subcommands call first once their
+// flags and arguments have been accepted.
+func beforeEachRun(cmd *cobra.Command, first func() error) {
+	if run := cmd.RunE; run != nil {
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			if err := first(); err != nil {
+				return err
+			}
+			return run(cmd, args)
+		}
+	}
+	for _, sub := range cmd.Commands() {
+		beforeEachRun(sub, first)
+	}
+}
+
+// errorLineLimit keeps an error that quotes a huge input readable.
+const errorLineLimit = 2000
+
+func (a *app) printError(err error) {
+	lines := strings.Split(strings.TrimSpace(strings.ReplaceAll(err.Error(), "\t", "  ")), "\n")
+	for i, line := range lines {
+		lines[i] = events.Printable(line, errorLineLimit)
+	}
+	a.note("%s %s", a.stderr.Paint(display.Red, "muster:"), strings.Join(lines, "\n"))
+}
