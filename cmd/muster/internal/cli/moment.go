@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/muster/muster/events"
+)
+
+// moment is a flag's value that names a place in the log by sequence or by time.
+type moment struct {
+	text string
+	seq  uint64
+	// time is 0 for a moment that was given as a sequence.
+	time events.Time
+}
+
+// localLayouts are the forms without a zone, which mean local time.
+var localLayouts = []string{"2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly}
+
+func (m *moment) String() string { return m.text }
+func (m *moment) Type() string   { return "SEQ|TIME" }
+
+func (m *moment) Set(text string) (err error) {
+	*m, err = parseMoment(text, time.Now())
+	return err
+}
+
+func parseMoment(text string, now time.Time) (moment, error) {
+	text = strings.TrimSpace(text)
+	if seq, err := strconv.ParseUint(text, 10, 64); err == nil {
+		return moment{text: text, seq: seq}, nil
+	}
+	t, err := parseTime(text, now)
+	if err != nil {
+		return moment{}, err
+	}
+	// Event times are nanoseconds in 64 bits, and 0 stands for none.
+	if t.Year() < 1971 || t.Year() > 2200 {
+		return moment{}, errors.New("give a time between the years 1971 and 2200")
+	}
+	return moment{text: text, time: events.TimeOf(t)}, nil
+}
+
+func parseTime(text string, now time.Time) (time.Time, error) {
+	if text == "now" {
+		return now, nil
+	}
+	var ago events.Duration
+	span, saysAgo := strings.CutSuffix(text, "ago")
+	// Without "ago", 15:04:05 is more likely a time of day than a length of time.
+	if saysAgo || !strings.Contains(text, ":") {
+		if err := ago.UnmarshalText([]byte(span)); err == nil || saysAgo {
+			return now.Add(-ago.Std()), err
+		}
+	}
+	stamp := strings.Replace(strings.ToUpper(text), " ", "T", 1)
+	if t, err := time.Parse(time.RFC3339, stamp); err == nil {
+		return t, nil
+	}
+	for _, layout := range localLayouts {
+		if t, err := time.ParseInLocation(layout, stamp, now.Location()); err == nil {
+			return t, nil
+		}
+	}
+	return time.Time{}, errors.New(`give a sequence such as 41, a time such as 2030-01-31T15:00:00Z, or "10m ago"`)
+}
+
+func (m *moment) given() bool { return m.text != "" }
+
+// precedes reports whether e happened after m. No event follows a moment that was not given.
+func (m *moment) precedes(e events.Event) bool {
+	if m.time != 0 {
+		return e.Head().Time > m.time
+	}
+	return m.given() && e.Head().Seq > m.seq
+}
+
+// follows reports whether e happened before m.
+func (m *moment) follows(e events.Event) bool {
+	return e.Head().Time < m.time || e.Head().Seq < m.seq
+}

@@ -1,0 +1,117 @@
+package display
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/muster/muster/events"
+)
+
+// Span gives a length of time as exactly as a person cares about.
+func Span(d events.Duration) string {
+	const day = 24 * events.Hour
+	round := func(d events.Duration, to time.Duration) string { return events.Duration(d.Std().Round(to)).String() }
+	switch {
+	case d < events.Second:
+		return round(max(d, 0), time.Millisecond)
+	case d < 10*events.Second:
+		return round(d, 100*time.Millisecond)
+	case d < events.Hour:
+		return round(d, time.Second)
+	case d < 2*day:
+		return round(d, time.Minute)
+	default:
+		return fmt.Sprintf("%dd%dh", d/day, d%day/events.Hour)
+	}
+}
+
+// Clock gives an instant in the local zone, in a form that --at takes.
+func Clock(t events.Time) string { return t.UTC().Local().Format(time.RFC3339) }
+
+// Plural counts things, as in "1 job" and "2 jobs".
+func Plural(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
+}
+
+// Counts lists the states that have jobs, as in "2 running, 1 failed".
+func Counts(s *Screen, c events.Counts) string {
+	var parts []string
+	for _, of := range []struct {
+		n     int
+		state events.State
+	}{
+		{c.Running, events.Running}, {c.Locked, events.Locked}, {c.Queued, events.Queued},
+		{c.Succeeded, events.Succeeded}, {c.Failed, events.Failed}, {c.Cancelled, events.Cancelled},
+	} {
+		if of.n > 0 {
+			parts = append(parts, s.Paint(stateColor(of.state), fmt.Sprintf("%d %s", of.n, of.state)))
+		}
+	}
+	return cmp.Or(strings.Join(parts, ", "), "no jobs")
+}
+
+func stateColor(state events.State) Color {
+	switch state {
+	case events.Locked, events.Running:
+		return Cyan
+	case events.Succeeded:
+		return Green
+	case events.Failed:
+		return Red
+	case events.Cancelled:
+		return Yellow
+	default:
+		return Plain
+	}
+}
+
+// label is what people know a job by.
+func label(j *events.JobStatus) string {
+	text := cmp.Or(j.Name, j.Command)
+	if j.Index != nil {
+		text += fmt.Sprintf(" [%d]", *j.Index)
+	}
+	return text
+}
+
+// pairs writes labels as "a=1, b=2".
+func pairs(labels map[string]string) string {
+	var parts []string
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		parts = append(parts, key+"="+labels[key])
+	}
+	return strings.Join(parts, ", ")
+}
+
+// when returns text if the condition holds, and otherwise nothing.
+func when(condition bool, text string) string {
+	if condition {
+		return text
+	}
+	return ""
+}
+
+// wrap breaks printable text at spaces into lines of at most limit columns.
+// With no limit it is one line.
+func wrap(text string, limit int) []string {
+	if limit <= 0 || width(text) <= limit {
+		return []string{text}
+	}
+	var lines []string
+	for word := range strings.SplitSeq(text, " ") {
+		if last := len(lines) - 1; last >= 0 && width(lines[last])+1+width(word) <= limit {
+			lines[last] += " " + word
+		} else {
+			lines = append(lines, word)
+		}
+	}
+	return lines
+}
