@@ -32,6 +32,9 @@ type Launch struct {
 	// Credential is what the agent needs to reach the bus as this instance, as
 	// one line of text. It is good for a single use where others could read it.
 	Credential string
+	// Repeat says that an earlier dispatcher may have made this call already,
+	// so a listing that lags must not be taken to show that it did not.
+	Repeat bool
 }
 
 // Machine is a machine as the provider lists it.
