@@ -1,5 +1,10 @@
 package events
 
+import (
+	"cmp"
+	"maps"
+)
+
 // DefaultPriority is the priority of a job that gives none.
 const DefaultPriority = 500
 
@@ -52,6 +57,62 @@ type JobSpec struct {
 
 	// Line is where the job starts in its file, for error messages.
 	Line int `json:"line,omitempty"`
+}
+
+// TakeDefaults fills in what s leaves out. Env and Requires are filled key by
+// key; a list that s gives replaces the default one. Afterwards s may share
+// memory with defaults.
+func (s *JobSpec) TakeDefaults(defaults *JobSpec) {
+	if len(s.Command) == 0 && s.Script == "" {
+		s.Command, s.Script = defaults.Command, defaults.Script
+	}
+	if s.Array == "" && len(s.Items) == 0 {
+		s.Array, s.Items = defaults.Array, defaults.Items
+	}
+	s.Name = cmp.Or(s.Name, defaults.Name)
+	s.Tags = listOr(s.Tags, defaults.Tags)
+	s.CPUs = cmp.Or(s.CPUs, defaults.CPUs)
+	s.Memory = cmp.Or(s.Memory, defaults.Memory)
+	s.Disk = cmp.Or(s.Disk, defaults.Disk)
+	s.GPUs = cmp.Or(s.GPUs, defaults.GPUs)
+	s.Requires = overlay(s.Requires, defaults.Requires)
+	s.Spot = cmp.Or(s.Spot, defaults.Spot)
+	s.Priority = cmp.Or(s.Priority, defaults.Priority)
+	s.Supervisor = cmp.Or(s.Supervisor, defaults.Supervisor)
+	s.MaxParallel = cmp.Or(s.MaxParallel, defaults.MaxParallel)
+	s.Retries = cmp.Or(s.Retries, defaults.Retries)
+	s.TimeLimit = cmp.Or(s.TimeLimit, defaults.TimeLimit)
+	s.WaitLimit = cmp.Or(s.WaitLimit, defaults.WaitLimit)
+	s.AtMostOnce = cmp.Or(s.AtMostOnce, defaults.AtMostOnce)
+	s.Env = overlay(s.Env, defaults.Env)
+	s.InheritEnv = cmp.Or(s.InheritEnv, defaults.InheritEnv)
+	s.Dir = cmp.Or(s.Dir, defaults.Dir)
+	s.Image = cmp.Or(s.Image, defaults.Image)
+	s.Mounts = listOr(s.Mounts, defaults.Mounts)
+	s.Network = cmp.Or(s.Network, defaults.Network)
+	s.After = listOr(s.After, defaults.After)
+	s.AfterAny = listOr(s.AfterAny, defaults.AfterAny)
+	s.AfterEach = cmp.Or(s.AfterEach, defaults.AfterEach)
+	s.Key = cmp.Or(s.Key, defaults.Key)
+}
+
+func listOr(own, fallback []string) []string {
+	if len(own) == 0 {
+		return fallback
+	}
+	return own
+}
+
+func overlay(top, base map[string]string) map[string]string {
+	if len(top) == 0 {
+		return base
+	}
+	if len(base) == 0 {
+		return top
+	}
+	both := maps.Clone(base)
+	maps.Copy(both, top)
+	return both
 }
 
 // Submission is jobs that are accepted together or not at all.

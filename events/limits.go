@@ -5,11 +5,24 @@ const (
 	MaxPriority          = 1_000_000
 	MaxJobsPerSubmission = 5_000_000
 	MaxKeysPerSubmission = 10_000
+	// MaxSubmissionBytes bounds the text of all of a submission's jobs, counting
+	// an array's command once for each of its jobs.
+	MaxSubmissionBytes = 2 << 30
 	// MaxDependencyRanges bounds the separate runs of IDs that one job waits for.
 	MaxDependencyRanges = 200_000
+	// MaxSubmissionRanges bounds their sum over a submission's distinct dependency lists.
+	MaxSubmissionRanges = 10_000_000
+	MaxRetries          = 1_000_000
+	MaxGPUs             = 10_000
 	// MaxNameBytes bounds a name, a tag, a key, and a label's key or value.
-	MaxNameBytes    = 256
-	MaxTags         = 64
+	MaxNameBytes = 256
+	MaxTags      = 64
+	MaxLabels    = 64
+	MaxMounts    = 64
+	// MaxPathBytes bounds a folder, a mount and an image's name.
+	MaxPathBytes = 4096
+	// MaxItemBytes bounds one item of an array.
+	MaxItemBytes    = 64 << 10
 	MaxCommandBytes = 1 << 20
 	MaxScriptBytes  = 4 << 20
 	// MaxEnvBytes bounds a job's env, and also the submitter's environment.

@@ -1,0 +1,203 @@
+package plan
+
+import (
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/events"
+)
+
+const (
+	// inOrderUpTo is the most jobs that are added in ID order whatever their
+	// priorities. More take several commits, so the urgent ones go first.
+	inOrderUpTo = 1000
+	// shortList is the most ranges that every job of a group repeats.
+	shortList = 4
+)
+
+// Bound is a plan whose jobs have IDs. It is not safe for concurrent use. The
+// slices and maps that it returns are shared, and must not be changed.
+type Bound struct {
+	t     *tables
+	ids   numbering
+	count int
+	keys  []events.KeyedJobs
+	// order is the new entries as they are added, and ends counts the jobs through each.
+	order, ends column
+	lists       []lists
+
+	// words is the name and command of the entry that Job saw last.
+	words      []string
+	wordsEntry int
+}
+
+// lists is a group's dependencies by ID, worked out when first needed.
+type lists struct {
+	// carrier is the number of the group's first job to be added.
+	carrier         events.JobID
+	ready           bool
+	after, afterAny events.Ranges
+}
+
+// Bind numbers the new jobs from first, in file order. It leaves out the
+// entries whose key is among reused, and points dependencies on them at the
+// earlier jobs. The same arguments always give the same result.
+func (p *Plan) Bind(first events.JobID, reused []events.KeyedJobs) *Bound {
+	t := &p.stored
+	b := &Bound{t: t, lists: make([]lists, len(t.Groups)), wordsEntry: -1}
+	b.order, b.ends = make(column, 0, len(t.Ends)), make(column, 0, len(t.Ends))
+	known := knownKeys(t, reused)
+	fresh := make([]events.Ranges, len(t.Keys))
+	for e, key := range t.Key {
+		if key != 0 && known[key-1] != nil {
+			b.ids.addKnown(t.numbers(e), known[key-1])
+			continue
+		}
+		ids := events.Range{First: first + events.JobID(b.count), Last: first + events.JobID(b.count+t.size(e)-1)}
+		b.ids.add(t.numbers(e), ids.First)
+		b.count += t.size(e)
+		b.order.add(e)
+		if key != 0 {
+			fresh[key-1] = fresh[key-1].Append(ids)
+		}
+	}
+	for i, jobs := range fresh {
+		if jobs != nil {
+			b.keys = append(b.keys, events.KeyedJobs{Key: t.Keys[i], Jobs: jobs})
+		}
+	}
+	if b.count > inOrderUpTo {
+		b.sortByPriority()
+	}
+	added := 0
+	for _, e := range b.order {
+		added += t.size(int(e))
+		b.ends.add(added)
+		if g := t.Group[e]; g != 0 && b.lists[g-1].carrier == 0 {
+			b.lists[g-1].carrier = t.numbers(int(e)).First
+		}
+	}
+	return b
+}
+
+// sortByPriority is stable, and takes one pass over the entries.
+func (b *Bound) sortByPriority() {
+	shapes := b.t.Shapes
+	if !slices.ContainsFunc(shapes, func(s shape) bool { return s.Priority != shapes[0].Priority }) {
+		return
+	}
+	levels := map[int]column{}
+	for _, e := range b.order {
+		priority := shapes[b.t.Shape[e]].Priority
+		levels[priority] = append(levels[priority], e)
+	}
+	b.order = b.order[:0]
+	for _, priority := range slices.Backward(slices.Sorted(maps.Keys(levels))) {
+		b.order = append(b.order, levels[priority]...)
+	}
+}
+
+// Count is how many jobs are new. Their IDs follow on from the first.
+func (b *Bound) Count() int { return b.count }
+
+// IDs lists all of the submission's jobs in file order, also those of known keys.
+func (b *Bound) IDs() events.Ranges {
+	return b.ids.appendIDs(nil, events.Range{First: 1, Last: events.JobID(b.t.start(len(b.t.Ends)))})
+}
+
+// Keys lists the new keys with their jobs.
+func (b *Bound) Keys() []events.KeyedJobs { return b.keys }
+
+// Shapes yields each distinct Needs of the new jobs once, with the first job to be added that has it.
+func (b *Bound) Shapes() iter.Seq2[events.JobID, *events.Needs] {
+	return func(yield func(events.JobID, *events.Needs) bool) {
+		type identity struct {
+			events.Resources
+			spot   events.Spot
+			labels string
+		}
+		seenShape, seen := make([]bool, len(b.t.Shapes)), map[identity]bool{}
+		for _, e := range b.order {
+			s := b.t.Shape[e]
+			if seenShape[s] {
+				continue
+			}
+			seenShape[s] = true
+			needs := &b.t.Shapes[s].Needs
+			var labels []string
+			for _, name := range slices.Sorted(maps.Keys(needs.Requires)) {
+				labels = append(labels, name, needs.Requires[name])
+			}
+			id := identity{needs.Resources, needs.Spot, strings.Join(labels, "\x00")}
+			if !seen[id] && !yield(b.ids.of(b.t.numbers(int(e)).First), needs) {
+				return
+			}
+			seen[id] = true
+		}
+	}
+}
+
+// Job returns the n-th job to add, from 0 to Count-1. The caller fills in
+// Header, Queue, Submission, Parent and By.
+func (b *Bound) Job(n int) *events.JobAdded {
+	t := b.t
+	i := n
+	if len(b.order) != b.count {
+		i, _ = slices.BinarySearch(b.ends, uint32(n+1))
+	}
+	e := int(b.order[i])
+	place := n - (int(b.ends[i]) - t.size(e))
+	number := t.numbers(e).First + events.JobID(place)
+	if e != b.wordsEntry {
+		b.words, b.wordsEntry = t.Strings.strings(int(t.Text[e]), 1+int(t.Args[e])), e
+		b.words[0] = strings.ToValidUTF8(b.words[0], "\uFFFD")
+	}
+	s := &t.Shapes[t.Shape[e]]
+	job := &events.JobAdded{
+		Name: b.words[0], Needs: s.Needs, Priority: s.Priority, Tags: s.Tags, Supervisor: s.Supervisor, Retries: s.Retries,
+		TimeLimit: s.TimeLimit, WaitLimit: s.WaitLimit, AtMostOnce: s.AtMostOnce, Image: s.Image, Setup: int(t.Setup[e]),
+	}
+	job.Job = b.ids.of(number)
+	if len(b.words) > 1 {
+		job.Command = b.words[1:]
+	}
+	if a := t.array(e); a != nil {
+		job.Index = new(a.index(place))
+		if a.HasItems {
+			job.Item = string(t.Strings.at(int(t.Text[e]) + len(b.words) + place))
+		}
+	}
+	if t.Group[e] != 0 {
+		b.depend(job, int(t.Group[e]-1), number, place)
+	}
+	if len(t.Repeats) > 0 {
+		t.Repeats[e].apply(job, &b.ids)
+	}
+	return job
+}
+
+func (b *Bound) depend(job *events.JobAdded, index int, number events.JobID, place int) {
+	g, l := &b.t.Groups[index], &b.lists[index]
+	if !l.ready {
+		after := g.After
+		if g.EachEntry != 0 && b.ids.of(b.t.numbers(g.EachEntry-1).First) == 0 {
+			// The array's key was first submitted with other jobs, so no index
+			// has a sure counterpart. Waiting for them all is safe.
+			after.Numbers = append(slices.Clone(after.Numbers), b.t.numbers(g.EachEntry-1))
+		}
+		l.after, l.afterAny, l.ready = b.ids.sorted(after), b.ids.sorted(g.AfterAny), true
+	}
+	if number == l.carrier || len(l.after)+len(l.afterAny) <= shortList {
+		job.After, job.AfterAny = l.after, l.afterAny
+	} else {
+		job.AfterLike = b.ids.of(l.carrier)
+	}
+	if g.EachFrom != 0 {
+		job.AfterEach = g.EachFrom + events.JobID(place)
+	} else if g.EachEntry != 0 {
+		other, _ := b.t.array(g.EachEntry - 1).place(*job.Index)
+		job.AfterEach = b.ids.of(b.t.numbers(g.EachEntry-1).First + events.JobID(other))
+	}
+}

@@ -1,0 +1,271 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/events"
+)
+
+// Builder makes a plan from one JobSpec at a time. After an error it is of no more use.
+type Builder struct {
+	t           tables
+	file        string
+	defaults    events.JobSpec
+	maxParallel int // the default
+	setups      setupBuilder
+
+	lines     column
+	bytes     int
+	shapes    map[string]int
+	lastShape int
+	keys      map[string]int
+	wants     []want
+	wantIndex map[string]int
+	scratch   []byte
+}
+
+// NewBuilder starts a plan with the folder, environment and file of head. It ignores head.Jobs.
+func NewBuilder(head *events.Submission, defaults events.JobSpec) *Builder {
+	b := &Builder{
+		file:        head.File,
+		defaults:    defaults,
+		maxParallel: defaults.MaxParallel,
+		setups:      setupBuilder{dir: head.Dir, environ: head.Environ, index: map[string]int{}},
+		shapes:      map[string]int{},
+		keys:        map[string]int{},
+		wantIndex:   map[string]int{},
+	}
+	b.defaults.MaxParallel = 0
+	return b
+}
+
+// Add appends a job or an array. It neither changes own nor keeps any part of
+// it that could change.
+func (b *Builder) Add(own *events.JobSpec) error {
+	e := len(b.lines)
+	b.lines.add(max(own.Line, 0))
+	if key, err := b.add(own); err != nil {
+		return b.refuse(e, key, err)
+	}
+	return nil
+}
+
+func (b *Builder) add(own *events.JobSpec) (key string, err error) {
+	spec := *own
+	spec.TakeDefaults(&b.defaults)
+	if key, err := spec.Check(); err != nil {
+		return key, err
+	}
+	switch {
+	case len(spec.Command) == 0 && spec.Script == "":
+		return "command", invalid("missing")
+	case spec.Image == "" && len(own.Mounts) > 0:
+		return "mounts", invalid("only a job with an image can have mounts")
+	case spec.Image == "" && own.Network != "":
+		return "network", invalid("only a job with an image can choose its network")
+	case spec.AfterEach != "" && spec.Array == "" && len(spec.Items) == 0:
+		return "after_each", invalid("only an array can wait index by index: use after")
+	case spec.MaxParallel != 0 && b.t.MaxParallel != 0 && spec.MaxParallel != b.t.MaxParallel:
+		return "max_parallel", invalid("%d here and %d before, but a submission has one limit", spec.MaxParallel, b.t.MaxParallel)
+	}
+	t := &b.t
+	t.MaxParallel = cmp.Or(t.MaxParallel, spec.MaxParallel)
+
+	size, arrayRef := 1, 0
+	if spans, _ := spec.Indexes(); len(spans) > 0 { // Check has seen any error.
+		var a array
+		a, size = newArray(spans, len(spec.Items) > 0)
+		t.Arrays = append(t.Arrays, a)
+		arrayRef = len(t.Arrays)
+	}
+	keyRef, err := b.internKey(spec.Key)
+	if err != nil {
+		return "key", err
+	}
+	setup, key, err := b.setups.intern(&spec)
+	if err != nil {
+		return key, err
+	}
+	s := shapeOf(&spec)
+	row := row{name: spec.Name, command: spec.Command, items: spec.Items, size: size, shape: &s, setup: setup, key: keyRef, array: arrayRef}
+	row.group = b.internWant(&spec)
+	return "", b.addRow(&row)
+}
+
+// row is an entry on its way into the tables.
+type row struct {
+	name                           string
+	command, items                 []string
+	shape                          *shape
+	size, setup, group, key, array int
+}
+
+func (b *Builder) addRow(r *row) error {
+	t := &b.t
+	end := t.start(len(t.Ends)) + r.size
+	if end > events.MaxJobsPerSubmission {
+		return tooLarge("more than %d jobs, the limit of one submission", events.MaxJobsPerSubmission)
+	}
+	each := len(r.name) + weigh(r.command) + weigh(r.shape.Tags) + len(r.shape.Image)
+	for name, value := range r.shape.Requires {
+		each += len(name) + len(value)
+	}
+	b.bytes += r.size*each + weigh(r.items)
+	if b.bytes+len(b.setups.records.Bytes) > events.MaxSubmissionBytes {
+		return tooLarge("the jobs' text passes %v, the limit of one submission", events.Bytes(events.MaxSubmissionBytes))
+	}
+	shapeIndex, err := b.internShape(r.shape)
+	if err != nil {
+		return err
+	}
+	t.Ends.add(end)
+	t.Text.add(t.Strings.len())
+	t.Args.add(len(r.command))
+	t.Shape.add(shapeIndex)
+	t.Setup.add(r.setup)
+	t.Group.add(r.group)
+	t.Key.add(r.key)
+	t.Array.add(r.array)
+	t.Strings.add(r.name)
+	for _, word := range r.command {
+		t.Strings.add(word)
+	}
+	for _, item := range r.items {
+		t.Strings.add(item)
+	}
+	return nil
+}
+
+func weigh(words []string) int {
+	size := len(words)
+	for _, word := range words {
+		size += len(word)
+	}
+	return size
+}
+
+// Finish resolves the dependencies and returns the plan.
+func (b *Builder) Finish() (*Plan, *Setups, error) {
+	if len(b.lines) == 0 {
+		return nil, nil, invalid("%s holds no jobs", events.Printable(cmp.Or(b.file, "the submission"), shownBytes))
+	}
+	if err := b.resolve(); err != nil {
+		return nil, nil, err
+	}
+	b.t.MaxParallel = cmp.Or(b.t.MaxParallel, b.maxParallel)
+	return &Plan{b.t}, b.setups.finish(), nil
+}
+
+func valueOr[T any](given *T, fallback T) T {
+	if given == nil {
+		return fallback
+	}
+	return *given
+}
+
+func shapeOf(spec *events.JobSpec) shape {
+	s := shape{
+		Priority:   valueOr(spec.Priority, events.DefaultPriority),
+		Tags:       spec.Tags,
+		Supervisor: valueOr(spec.Supervisor, false),
+		Retries:    valueOr(spec.Retries, 0),
+		TimeLimit:  valueOr(spec.TimeLimit, 0),
+		WaitLimit:  valueOr(spec.WaitLimit, 0),
+		AtMostOnce: valueOr(spec.AtMostOnce, false),
+		Image:      spec.Image,
+	}
+	if !s.Supervisor {
+		s.CPUs = events.CPU
+	}
+	s.Resources = events.Resources{
+		CPUs:   valueOr(spec.CPUs, s.CPUs),
+		Memory: valueOr(spec.Memory, 0),
+		Disk:   valueOr(spec.Disk, 0),
+		GPUs:   valueOr(spec.GPUs, 0),
+	}
+	if len(spec.Requires) > 0 {
+		s.Requires = spec.Requires
+	}
+	if spec.Spot != events.SpotNever {
+		s.Spot = spec.Spot
+	}
+	if len(s.Tags) > 1 {
+		s.Tags = nil
+		for _, tag := range spec.Tags {
+			if !slices.Contains(s.Tags, tag) {
+				s.Tags = append(s.Tags, tag)
+			}
+		}
+	}
+	return s
+}
+
+func (s *shape) equal(o *shape) bool {
+	return s.Resources == o.Resources && s.Spot == o.Spot && s.Priority == o.Priority && s.Supervisor == o.Supervisor &&
+		s.Retries == o.Retries && s.TimeLimit == o.TimeLimit && s.WaitLimit == o.WaitLimit && s.AtMostOnce == o.AtMostOnce &&
+		s.Image == o.Image && slices.Equal(s.Tags, o.Tags) && maps.Equal(s.Requires, o.Requires)
+}
+
+func (b *Builder) internShape(s *shape) (int, error) {
+	if len(b.t.Shapes) > 0 && s.equal(&b.t.Shapes[b.lastShape]) {
+		return b.lastShape, nil
+	}
+	kept := *s
+	encoded, err := events.Marshal(&kept)
+	if err != nil {
+		return 0, err
+	}
+	i, known := b.shapes[string(encoded)]
+	if !known {
+		i = len(b.t.Shapes)
+		b.shapes[string(encoded)] = i
+		kept.Tags, kept.Requires = append([]string(nil), s.Tags...), maps.Clone(s.Requires)
+		b.t.Shapes = append(b.t.Shapes, kept)
+	}
+	b.lastShape = i
+	return i, nil
+}
+
+func (b *Builder) internKey(key string) (ref int, err error) {
+	if ref = b.keys[key]; key == "" || ref != 0 {
+		return ref, nil
+	}
+	if len(b.t.Keys) == events.MaxKeysPerSubmission {
+		return 0, tooLarge("more than %d distinct keys, the limit of one submission: jobs can share a key", events.MaxKeysPerSubmission)
+	}
+	b.t.Keys = append(b.t.Keys, strings.Clone(key))
+	b.keys[key] = len(b.t.Keys)
+	return len(b.t.Keys), nil
+}
+
+// shownBytes bounds a piece of users' text in an error message.
+const shownBytes = 256
+
+func invalid(format string, args ...any) error {
+	return events.Errorf(events.CodeInvalid, format, args...)
+}
+
+func tooLarge(format string, args ...any) error {
+	return events.Errorf(events.CodeTooLarge, format, args...)
+}
+
+// refuse says where in the submission err is.
+func (b *Builder) refuse(e int, key string, err error) error {
+	var where string
+	switch file, line := events.Printable(b.file, shownBytes), b.lines[e]; {
+	case file != "" && line != 0:
+		where = fmt.Sprintf("%s:%d: ", file, line)
+	case line != 0:
+		where = fmt.Sprintf("line %d: ", line)
+	case len(b.lines) > 1:
+		where = fmt.Sprintf("job %d of the submission: ", e+1)
+	}
+	if key != "" {
+		where += key + ": "
+	}
+	return events.Errorf(cmp.Or(events.CodeOf(err), events.CodeInternal), "%s%v", where, err)
+}

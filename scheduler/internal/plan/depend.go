@@ -1,0 +1,212 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/events"
+)
+
+// want is a group as it was written, with the first entry that has it.
+type want struct {
+	after, afterAny []string
+	each            string
+	entry           int
+}
+
+// refs yields each name or ID in w, with the key that gave it.
+func (w *want) refs(yield func(key, ref string) bool) {
+	for _, ref := range w.after {
+		if !yield("after", ref) {
+			return
+		}
+	}
+	for _, ref := range w.afterAny {
+		if !yield("after_any", ref) {
+			return
+		}
+	}
+	if w.each != "" {
+		yield("after_each", w.each)
+	}
+}
+
+// internWant returns the index, plus one, of the group that spec will have.
+func (b *Builder) internWant(spec *events.JobSpec) int {
+	if len(spec.After) == 0 && len(spec.AfterAny) == 0 && spec.AfterEach == "" {
+		return 0
+	}
+	// No reference is empty or holds a NUL, so the identity is unambiguous.
+	id := b.scratch[:0]
+	for _, list := range [][]string{spec.After, spec.AfterAny} {
+		for _, ref := range list {
+			id = append(append(id, ref...), 0)
+		}
+		id = append(id, 0)
+	}
+	b.scratch = append(id, spec.AfterEach...)
+	ref, known := b.wantIndex[string(b.scratch)]
+	if !known {
+		b.wants = append(b.wants, want{slices.Clone(spec.After), slices.Clone(spec.AfterAny), spec.AfterEach, len(b.t.Ends)})
+		ref = len(b.wants)
+		b.wantIndex[string(b.scratch)] = ref
+		b.bytes += len(b.scratch)
+	}
+	return ref
+}
+
+// namesakes is the entries that have one name.
+type namesakes struct {
+	name    string
+	entries []int
+	numbers events.Ranges
+	mark    mark
+}
+
+// resolve turns the wants into groups.
+func (b *Builder) resolve() error {
+	if len(b.wants) == 0 {
+		return nil
+	}
+	t := &b.t
+	names := map[string]*namesakes{}
+	for i := range b.wants {
+		for _, ref := range b.wants[i].refs {
+			names[ref] = nil
+		}
+	}
+	for e, text := range t.Text {
+		name := t.Strings.at(int(text))
+		n, wanted := names[string(name)]
+		if !wanted {
+			continue
+		}
+		if n == nil {
+			n = &namesakes{name: string(name)}
+			names[n.name] = n
+		}
+		n.entries = append(n.entries, e)
+		n.numbers = n.numbers.Append(t.numbers(e))
+	}
+
+	var spent budget
+	t.Groups = make([]group, len(b.wants))
+	for i := range b.wants {
+		if key, err := resolveGroup(&t.Groups[i], &b.wants[i], names, &spent); err != nil {
+			return b.refuse(b.wants[i].entry, key, err)
+		}
+	}
+	if err := b.findCycle(names); err != nil {
+		return err
+	}
+	for e, g := range t.Group {
+		if g != 0 && b.wants[g-1].each != "" {
+			if err := b.pair(e, b.wants[g-1].each, names); err != nil {
+				return b.refuse(e, "after_each", err)
+			}
+		}
+	}
+	t.collectOutside()
+	return nil
+}
+
+func (t *tables) collectOutside() {
+	for i := range t.Groups {
+		t.Outside = append(append(t.Outside, t.Groups[i].After.IDs...), t.Groups[i].AfterAny.IDs...)
+	}
+	t.Outside = t.Outside.Sorted()
+}
+
+// budget counts the runs of jobs that a submission's groups have listed so far.
+type budget int
+
+func (b *budget) spend(runs int) error {
+	if *b += budget(runs); *b > events.MaxSubmissionRanges {
+		return tooLarge("the submission's dependencies list more than %d separate runs of jobs: keep the jobs of one name together in the file", events.MaxSubmissionRanges)
+	}
+	return nil
+}
+
+func (g *group) checkSize() error {
+	if len(g.After.IDs)+len(g.After.Numbers)+len(g.AfterAny.IDs)+len(g.AfterAny.Numbers) > events.MaxDependencyRanges {
+		return tooLarge("waits for more than %d separate runs of jobs: keep the jobs of one name together in the file", events.MaxDependencyRanges)
+	}
+	return nil
+}
+
+func resolveGroup(g *group, w *want, names map[string]*namesakes, spent *budget) (key string, err error) {
+	for key, ref := range w.refs {
+		ids, isID := parseIDs(ref)
+		named := names[ref]
+		switch {
+		case named != nil && isID:
+			return key, invalid("%s is both the name of a job in this submission and a job ID: rename the job", quote(ref))
+		case named == nil && !isID:
+			return key, invalid("no job in this submission is named %s; name the jobs of an earlier one by ID, such as 7 or 5-20", quote(ref))
+		case key == "after_each":
+			continue
+		}
+		to, runs := &g.After, 1
+		if key == "after_any" {
+			to = &g.AfterAny
+		}
+		if isID {
+			to.IDs = append(to.IDs, ids)
+		} else {
+			to.Numbers, runs = append(to.Numbers, named.numbers...), len(named.numbers)
+		}
+		if err := spent.spend(runs); err != nil {
+			return key, err
+		}
+	}
+	for _, list := range []*events.Ranges{&g.After.IDs, &g.After.Numbers, &g.AfterAny.IDs, &g.AfterAny.Numbers} {
+		if len(*list) > 1 {
+			*list = list.Sorted()
+		}
+	}
+	if len(w.after) == 0 {
+		return "after_any", g.checkSize()
+	}
+	return "after", g.checkSize()
+}
+
+func parseIDs(ref string) (ids events.Range, ok bool) {
+	ok = strings.Trim(ref, "0123456789-") == "" && ids.UnmarshalText([]byte(ref)) == nil
+	return ids, ok
+}
+
+// pair checks that each job of the array e has a counterpart in the array that ref names.
+func (b *Builder) pair(e int, ref string, names map[string]*namesakes) error {
+	t := &b.t
+	g, size := &t.Groups[t.Group[e]-1], t.size(e)
+	named := names[ref]
+	if named == nil {
+		ids, _ := parseIDs(ref)
+		if ids.Len() != 1 && ids.Len() != size {
+			return invalid("%s is %d jobs, and this array has %d: give the IDs of the jobs with the same indexes", ids, ids.Len(), size)
+		}
+		if _, ok := parseIDs(events.Range{First: ids.First, Last: ids.First + events.JobID(size-1)}.String()); !ok {
+			return invalid("there is no array at job %d", ids.First)
+		}
+		g.EachFrom = ids.First
+		t.Outside = append(t.Outside, events.Range{First: ids.First, Last: ids.First + events.JobID(size-1)})
+		return nil
+	}
+	if len(named.entries) > 1 {
+		return invalid("%d entries are named %s, and after_each needs one array", len(named.entries), quote(ref))
+	}
+	own, other := t.array(e), t.array(named.entries[0])
+	if other == nil {
+		return invalid("%s is not an array: use after", quote(ref))
+	}
+	g.EachEntry = named.entries[0] + 1
+	if slices.Equal(own.Spans, other.Spans) {
+		return nil
+	}
+	for place := range size {
+		if _, found := other.place(own.index(place)); !found {
+			return invalid("%s has no index %d", quote(ref), own.index(place))
+		}
+	}
+	return nil
+}

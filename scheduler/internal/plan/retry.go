@@ -1,0 +1,143 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/muster/muster/events"
+)
+
+// repeat is what an entry of a retry takes from the job that it repeats.
+type repeat struct {
+	Of        events.JobID        `json:"of"`
+	SetupFrom events.SubmissionID `json:"setup_from"`
+	Index     *int64              `json:"index,omitempty"`
+	Item      string              `json:"item,omitempty"`
+	// EachID or EachNumber is the job that it waits for by after_each.
+	EachID     events.JobID `json:"each_id,omitempty"`
+	EachNumber events.JobID `json:"each_number,omitempty"`
+}
+
+func (r *repeat) apply(job *events.JobAdded, ids *numbering) {
+	job.RetryOf, job.SetupFrom, job.Index, job.Item, job.AfterEach = r.Of, r.SetupFrom, r.Index, r.Item, r.EachID
+	if r.EachNumber != 0 {
+		job.AfterEach = ids.of(r.EachNumber)
+	}
+}
+
+// Retry plans the given jobs again, in the order of their IDs, as a submission
+// with that max_parallel. Dependencies among them point at the new jobs, and
+// those on other jobs stay. The new jobs use the old ones' setups.
+//
+// like finds the event of a job that an AfterLike names and that is not among
+// jobs. It is asked once for each, and its error is returned as it is.
+func Retry(jobs []*events.JobAdded, maxParallel int, like func(events.JobID) (*events.JobAdded, error)) (*Plan, error) {
+	if len(jobs) == 0 {
+		return nil, invalid("there are no jobs to retry")
+	}
+	jobs = slices.SortedFunc(slices.Values(jobs), func(a, b *events.JobAdded) int { return cmp.Compare(a.Job, b.Job) })
+	r := retry{
+		Builder:   NewBuilder(&events.Submission{}, events.JobSpec{}),
+		jobs:      slices.CompactFunc(jobs, func(a, b *events.JobAdded) bool { return a.Job == b.Job }),
+		like:      like,
+		byCarrier: map[events.JobID]int{},
+	}
+	for _, old := range r.jobs {
+		r.ids = r.ids.Append(events.Range{First: old.Job, Last: old.Job})
+	}
+	for _, old := range r.jobs {
+		if err := r.repeat(old); err != nil {
+			return nil, err
+		}
+	}
+	r.t.MaxParallel = maxParallel
+	r.t.collectOutside()
+	return &Plan{r.t}, nil
+}
+
+type retry struct {
+	*Builder
+	jobs      []*events.JobAdded
+	ids       events.Ranges
+	like      func(events.JobID) (*events.JobAdded, error)
+	byCarrier map[events.JobID]int
+	spent     budget
+}
+
+// find counts the retried jobs before id, and says whether id is one.
+func (r *retry) find(id events.JobID) (before int, found bool) {
+	return slices.BinarySearchFunc(r.jobs, id, func(job *events.JobAdded, id events.JobID) int { return cmp.Compare(job.Job, id) })
+}
+
+func (r *retry) repeat(old *events.JobAdded) error {
+	group, err := r.groupOf(old)
+	if err != nil {
+		return err
+	}
+	rep := repeat{Of: old.Job, SetupFrom: cmp.Or(old.SetupFrom, old.Submission), Index: old.Index, Item: old.Item}
+	if before, found := r.find(old.AfterEach); found {
+		rep.EachNumber = events.JobID(before + 1)
+	} else if old.AfterEach != 0 {
+		rep.EachID = old.AfterEach
+		r.t.Outside = r.t.Outside.Append(events.Range{First: old.AfterEach, Last: old.AfterEach})
+	}
+	r.t.Repeats = append(r.t.Repeats, rep)
+	s := shape{
+		Needs: old.Needs, Priority: old.Priority, Tags: old.Tags, Supervisor: old.Supervisor, Retries: old.Retries,
+		TimeLimit: old.TimeLimit, WaitLimit: old.WaitLimit, AtMostOnce: old.AtMostOnce, Image: old.Image,
+	}
+	return r.addRow(&row{name: old.Name, command: old.Command, shape: &s, size: 1, setup: old.Setup, group: group})
+}
+
+// groupOf returns the index, plus one, of the group that stands for old's lists.
+func (r *retry) groupOf(old *events.JobAdded) (ref int, err error) {
+	carrier := old
+	if old.AfterLike != 0 {
+		if ref, known := r.byCarrier[old.AfterLike]; known {
+			return ref, nil
+		}
+		if before, found := r.find(old.AfterLike); found {
+			carrier = r.jobs[before]
+		} else if carrier, err = r.like(old.AfterLike); err != nil {
+			return 0, err
+		}
+		defer func() { r.byCarrier[old.AfterLike] = ref }()
+	}
+	if len(carrier.After) == 0 && len(carrier.AfterAny) == 0 {
+		return 0, nil
+	}
+	// A short list can become a long one here, so equal lists share a group.
+	id := carrier.After.String() + ";" + carrier.AfterAny.String()
+	if ref, known := r.wantIndex[id]; known {
+		return ref, nil
+	}
+	g := group{After: r.split(carrier.After), AfterAny: r.split(carrier.AfterAny)}
+	if err := cmp.Or(g.checkSize(), r.spent.spend(len(g.After.IDs)+len(g.AfterAny.IDs))); err != nil {
+		return 0, tooLarge("the dependencies of job %d would be cut into too many runs: retry fewer jobs at once", old.Job)
+	}
+	r.t.Groups = append(r.t.Groups, g)
+	r.wantIndex[id] = len(r.t.Groups)
+	return len(r.t.Groups), nil
+}
+
+// split divides a sorted list into the retried jobs and the others.
+func (r *retry) split(list events.Ranges) (to targets) {
+	for _, ids := range list {
+		from, _ := r.find(ids.First)
+		if through, _ := r.find(ids.Last + 1); through > from {
+			to.Numbers = to.Numbers.Append(events.Range{First: events.JobID(from + 1), Last: events.JobID(through)})
+		}
+		next := ids.First
+		i, _ := slices.BinarySearchFunc(r.ids, next, func(run events.Range, id events.JobID) int { return cmp.Compare(run.Last, id) })
+		for ; i < len(r.ids) && r.ids[i].First <= ids.Last; i++ {
+			if r.ids[i].First > next {
+				to.IDs = append(to.IDs, events.Range{First: next, Last: r.ids[i].First - 1})
+			}
+			next = r.ids[i].Last + 1
+		}
+		if next <= ids.Last {
+			to.IDs = append(to.IDs, events.Range{First: next, Last: ids.Last})
+		}
+	}
+	return to
+}
