@@ -1,0 +1,3 @@
+# The dispatcher's configuration: see /usr/share/doc/muster/docs/configuration.md.
+# After a change: systemctl reload muster
+driver: local
