@@ -1,0 +1,81 @@
+package projector
+
+import (
+	"fmt"
+
+	"github.com/muster/muster/events"
+)
+
+// advise says what would unblock a job, or what to do about its end.
+func (s *State) advise(j *Job, block events.Block) string {
+	jump := fmt.Sprintf(" To move it up: muster update %d --priority N.", j.id)
+	switch block.Reason {
+	case events.ReasonPreparing:
+		return "Its agent is starting it: pulling its image, or finishing a short job just ahead of it."
+	case events.ReasonPriorityZero:
+		return fmt.Sprintf("Give it a priority: muster update %d --priority %d.", j.id, events.DefaultPriority)
+	case events.ReasonSupervisorLimit:
+		return "It starts when another supervisor ends. To allow more, raise supervisor_fraction or max_instances and run muster reload."
+	case events.ReasonPreviousAttempt:
+		return fmt.Sprintf("Its last attempt was told to stop, and is killed after timeouts.kill (%s).", s.log.Config.Timeouts.Kill)
+	case events.ReasonTypeAtCapacity:
+		return "The types are tried again by themselves. To widen the choice, add an instance type, raise price_factor or allow spot, and run muster reload."
+	case events.ReasonAtQuota:
+		return "The quota is tried again when an instance goes, and once a minute. Ask the provider to raise it." + jump
+	case events.ReasonInstanceBooting, events.ReasonClusterAtCapacity:
+		return adviseOnLimit(block, jump)
+	case events.ReasonBackoff:
+		return "It returns to the queue by itself when the back-off ends."
+	case events.ReasonUnschedulable:
+		return fmt.Sprintf("Ask for less (muster update %d --cpus N --memory SIZE), add an instance type that fits and run muster reload, or join a host that fits.", j.id)
+	case events.ReasonDependency:
+		return "It is released when its dependencies have ended. Run muster why on one of them to see what holds that up."
+	case events.ReasonParallelLimit:
+		return fmt.Sprintf("It starts as other jobs of submission %d end.", j.Submission().ID())
+	case events.ReasonCancelling:
+	}
+	return adviseOnEnd(j)
+}
+
+func adviseOnLimit(block events.Block, jump string) string {
+	switch block.Limit {
+	case events.LimitMaxInstances, events.LimitMaxJobs:
+		return fmt.Sprintf("It starts when running jobs end and make room. For more room, join a host, or raise %s and run muster reload.", block.Limit) + jump
+	case events.LimitConcurrency:
+		return "An overload lowered the number of jobs that may run at once. It rises after each quiet minute." + jump
+	case events.LimitHosts:
+		return "Only joined hosts can run it, and they are busy or take no jobs. See muster instances, or join another." + jump
+	case events.LimitPaused:
+		return "This log was restored from a backup. Make sure that the original no longer runs, then run muster resume."
+	case events.LimitMaxCreates:
+		return "Its instance is requested once earlier requests are answered. Raise max_creates to send more at once."
+	case events.LimitThrottle:
+		return "The provider asked for fewer calls. Its instance is requested again shortly."
+	default:
+		if block.Reason == events.ReasonInstanceBooting {
+			return "It starts when an instance is ready. See muster instances."
+		}
+		return ""
+	}
+}
+
+func adviseOnEnd(j *Job) string {
+	if j.place != failed && j.place != cancelled {
+		return ""
+	}
+	switch cause := j.Cause(); {
+	case cause == events.CauseDependencyFailed:
+		return fmt.Sprintf("See muster why %d. muster retry %[1]d runs that job and this one again.", j.past().Dependency)
+	case cause == events.CauseTimeLimit:
+		return "Submit it again with a longer --time-limit."
+	case cause == events.CauseOutOfMemory:
+		return "Submit it again with more --memory."
+	case cause == events.CauseWaitLimit:
+		return "Submit it again with a longer --wait-limit or a higher --priority."
+	case cause.OurFailure() && j.AtMostOnce():
+		return fmt.Sprintf("It may have run, and at_most_once forbids another attempt. Check its effects before muster retry %d.", j.id)
+	case j.place == failed:
+		return fmt.Sprintf("See its output with muster logs %d, and run it again with muster retry %[1]d.", j.id)
+	}
+	return ""
+}

@@ -1,0 +1,182 @@
+package projector
+
+import (
+	"errors"
+
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/events/wire"
+)
+
+// Attempt is a job's live attempt: it is assigned, and its end is not yet in the log.
+type Attempt struct {
+	facts    attemptFacts
+	job      *Job
+	instance *Instance
+	slot     *Slot
+}
+
+type attemptFacts struct {
+	Job          events.JobID
+	Ticket, Slot wire.Ticket
+	Started      bool
+	Stop         events.Cause
+}
+
+// Slot is a job's worth of an instance's resources. It is held by one attempt,
+// and passes to those that were assigned ahead behind it, which are of the same class.
+type Slot struct {
+	id       wire.Ticket
+	attempts []*Attempt
+}
+
+// ID is the ticket of the attempt that opened the slot.
+func (t *Slot) ID() wire.Ticket { return t.id }
+
+// Attempts lists the slot's attempts in the order that they run. It is empty once the slot is free.
+func (t *Slot) Attempts() []*Attempt { return t.attempts }
+
+// Job is the job that it is an attempt of.
+func (a *Attempt) Job() *Job { return a.job }
+
+// Ticket identifies the attempt.
+func (a *Attempt) Ticket() wire.Ticket { return a.facts.Ticket }
+
+// Instance is where the attempt is assigned.
+func (a *Attempt) Instance() *Instance { return a.instance }
+
+// Slot is the slot that it holds or waits for.
+func (a *Attempt) Slot() *Slot { return a.slot }
+
+// Started reports whether its process has been seen to run.
+func (a *Attempt) Started() bool { return a.facts.Started }
+
+// Ahead reports whether it waits behind another attempt in its slot.
+func (a *Attempt) Ahead() bool { return a.slot.attempts[0] != a }
+
+// Stop is why it has been told to stop, or empty.
+func (a *Attempt) Stop() events.Cause { return a.facts.Stop }
+
+func (a *Attempt) setStop(cause events.Cause) {
+	if a.facts.Stop != "" {
+		a.instance.stopping--
+	}
+	if a.facts.Stop = cause; cause != "" {
+		a.instance.stopping++
+	}
+}
+
+func (s *State) assign(j *Job, e *events.JobAssigned) error {
+	i := s.fleet.instances[e.Instance]
+	if i == nil || i.facts.State != events.StateReady {
+		return errors.New("the instance is not ready")
+	}
+	if j.place != locked || j.Attempt() != nil || e.Attempt != j.Attempts()+1 {
+		return errors.New("the job is not locked, or not due this attempt")
+	}
+	facts := attemptFacts{Job: j.id, Ticket: wire.Ticket(e.Seq), Slot: wire.Ticket(e.Seq)}
+	if e.Slot != 0 {
+		facts.Slot = wire.Ticket(e.Slot)
+		if slot := i.slots[facts.Slot]; slot == nil || slot.attempts[0].job.class != j.class {
+			return errors.New("the instance has no such slot for this class")
+		}
+	}
+	j.note().Attempts, j.record.Instance = e.Attempt, e.Instance
+	s.occupy(i, j, facts)
+	return nil
+}
+
+func (s *State) occupy(i *Instance, j *Job, facts attemptFacts) {
+	slot := i.slots[facts.Slot]
+	if slot == nil {
+		slot = &Slot{id: facts.Slot}
+		s.detachInstance(i)
+		i.slots[slot.id] = slot
+		s.useSlot(i, j, 1)
+		s.attachInstance(i)
+	} else {
+		s.fleet.ahead++
+	}
+	a := &Attempt{facts: facts, job: j, instance: i, slot: slot}
+	if facts.Stop != "" {
+		i.stopping++
+	}
+	slot.attempts = append(slot.attempts, a)
+	i.attempts.Set(facts.Ticket, a)
+	j.note().attempt = a
+}
+
+// useSlot counts a slot for a job like j as taken (1) or freed (-1).
+func (s *State) useSlot(i *Instance, j *Job, n int) {
+	apply, need := events.Resources.Plus, j.class.Needs().Resources
+	if n < 0 {
+		apply = events.Resources.Minus
+	}
+	i.used = apply(i.used, need)
+	s.fleet.slots += n
+	if j.class.facts.Limited != 0 {
+		j.Submission().slots += n
+	}
+	if is, nested := j.class.Supervisor(); is {
+		i.supervising = apply(i.supervising, need)
+		i.supervisors += n
+		if !nested {
+			s.fleet.supervisors += n
+		}
+	}
+}
+
+func (s *State) start(j *Job, e *events.JobStarted) error {
+	a := j.Attempt()
+	if a == nil || e.Attempt != j.Attempts() {
+		return errNoAttempt
+	}
+	a.facts.Started, a.instance.facts.StartErrors = true, 0
+	if a.facts.Stop == events.CauseRecalled {
+		a.setStop("")
+	}
+	if j.record.Started = s.log.Time; j.place == locked {
+		j.place = running
+	}
+	return nil
+}
+
+// finishAttempt ends the job's attempt, if the result is about one.
+func (s *State) finishAttempt(j *Job, cause events.Cause, result *events.Result) error {
+	if result.Attempt == 0 {
+		return nil
+	}
+	a, r := j.Attempt(), j.note()
+	if a == nil || result.Attempt != r.Attempts {
+		return errNoAttempt
+	}
+	switch {
+	case cause == events.CauseRecalled:
+		r.Attempts--
+	case cause.OwnFailure():
+		r.OwnFailures++
+	case cause.OurFailure():
+		r.OurFailures++
+	}
+	if cause != events.CauseRecalled {
+		r.ExitCode, r.WaitFrom = result.ExitCode, s.log.Time
+	}
+	i := a.instance
+	if cause == events.CauseStartError {
+		i.facts.StartErrors++
+	}
+	r.attempt = nil
+	a.setStop("")
+	i.attempts.Delete(a.facts.Ticket)
+	if a.slot.attempts = without(a.slot.attempts, a); len(a.slot.attempts) > 0 {
+		s.fleet.ahead--
+		return nil
+	}
+	s.detachInstance(i)
+	delete(i.slots, a.slot.id)
+	s.useSlot(i, j, -1)
+	if len(i.slots) == 0 {
+		i.facts.Timed = s.log.Time
+	}
+	s.attachInstance(i)
+	return nil
+}

@@ -1,0 +1,80 @@
+package projector
+
+import (
+	"errors"
+
+	"github.com/muster/muster/events"
+)
+
+func (s *State) foldInstance(e events.Event) error {
+	i := s.fleet.instances[events.InstanceOf(e)]
+	if i == nil {
+		return s.foldNewInstance(e)
+	}
+	s.detachInstance(i)
+	f := &i.facts
+	become := func(state events.InstanceState, cause events.Cause) {
+		f.State, f.Cause, f.Since, f.Timed = state, cause, s.log.Time, s.log.Time
+	}
+	switch e := e.(type) {
+	case *events.InstanceCreated:
+		f.ProviderID = e.ProviderID
+		become(events.StateCreated, e.Cause)
+		s.cloud.granted(i)
+	case *events.InstanceReady:
+		f.Incarnation = e.Incarnation
+		become(events.StateReady, e.Cause)
+		s.cloud.booted(i)
+	case *events.InstanceMode:
+		f.Mode, f.ModeCause, f.StartErrors = e.Mode, e.Cause, 0
+		if f.State == events.StateReady {
+			f.Timed = s.log.Time
+		}
+	case *events.InstanceStopping:
+		become(events.StateStopping, e.Cause)
+		if e.Until != 0 {
+			s.cloud.failed(i, e.Seq, e.Until, e.Message)
+		}
+	case *events.InstanceGone, *events.InstanceRefused:
+		if len(i.slots) > 0 {
+			return errors.New("the instance still has attempts")
+		}
+		s.expel(i)
+		if refusal, ok := e.(*events.InstanceRefused); ok {
+			s.cloud.refused(i, refusal, s.countCloud(refusal.QuotaGroup))
+		} else if !i.Host() {
+			s.cloud.freed(i, s.log.Seq)
+		}
+		return nil
+	default:
+		return errors.New("the instance already exists")
+	}
+	s.attachInstance(i)
+	return nil
+}
+
+func (s *State) foldNewInstance(e events.Event) error {
+	facts := instanceFacts{ID: events.InstanceOf(e), Seq: s.log.Seq, Mode: events.ModeRun, Since: s.log.Time, Timed: s.log.Time}
+	if requested, ok := e.(*events.InstanceRequested); ok && requested.InstanceType != "" {
+		facts.Type, facts.Machine = requested.InstanceType, requested.Machine
+		facts.State, facts.Cause = events.StateRequested, requested.Cause
+		s.cloud.Requests++
+	} else if joined, ok := e.(*events.InstanceReady); ok && joined.Machine != nil {
+		facts.Machine, facts.Incarnation = *joined.Machine, joined.Incarnation
+		facts.State, facts.Cause = events.StateReady, joined.Cause
+	} else {
+		return errors.New("the instance is unknown or gone")
+	}
+	s.admit(facts)
+	return nil
+}
+
+// countCloud counts the cloud instances in a quota group, or all for "".
+func (s *State) countCloud(group string) (n int) {
+	for _, p := range s.fleet.pools {
+		if !p.host && (group == "" || group == p.machine.QuotaGroup) {
+			n += p.members.Len()
+		}
+	}
+	return n
+}

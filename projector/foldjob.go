@@ -1,0 +1,191 @@
+package projector
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/muster/muster/events"
+)
+
+var errNoAttempt = errors.New("the job has no such attempt")
+
+func (s *State) foldJob(e events.Event) error {
+	if added, ok := e.(*events.JobAdded); ok {
+		return s.add(added)
+	}
+	j := s.jobs.get(events.JobOf(e))
+	if j == nil || j.place > running {
+		return errors.New("the job is unknown or has ended")
+	}
+	waited := s.detach(j)
+	if err := s.change(j, e); err != nil {
+		return err
+	}
+	s.attach(j, &waited)
+	if j.place > running {
+		s.retire(j)
+	}
+	return nil
+}
+
+func (s *State) add(e *events.JobAdded) error {
+	u := s.submissions[e.Submission]
+	if u == nil || s.SubmissionOf(e.Job) != e.Submission || e.Job > s.log.LastJob || s.jobs.get(e.Job) != nil || s.outcomes.get(e.Job) != "" {
+		return errors.New("no submission is waiting for this job")
+	}
+	j := newJob(e, u)
+	if err := errors.Join(j.setPriority(e.Priority), j.enqueue(e.Queue), s.gate(j, e)); err != nil {
+		return err
+	}
+	facts := classFacts{Needs: e.Needs, Supervisor: e.Supervisor, Nested: e.Supervisor && e.Parent != 0}
+	if u.Accepted().MaxParallel > 0 {
+		facts.Limited = u.ID()
+	}
+	s.classify(j, facts)
+	for _, c := range s.log.Cancels {
+		if j.doom == spared && j.id <= c.UpTo && j.matches(&c.Selector) {
+			j.doom = c.Doom
+		}
+	}
+	s.enter(j)
+	s.attach(j, new(waits))
+	s.countAdded(u)
+	return nil
+}
+
+func newJob(e *events.JobAdded, u *Submission) *Job {
+	j := &Job{
+		id: e.Job, name: e.Name, command: packCommand(e.Command), item: e.Item, submitted: e.Time,
+		terms: &terms{u, e.Tags, e.Retries, e.TimeLimit, e.WaitLimit, e.AtMostOnce, e.Setup, e.SetupFrom},
+	}
+	if e.Index != nil {
+		j.index, j.indexed = *e.Index, true
+	}
+	if len(e.Tags) > 1 {
+		j.terms.Tags = slices.Compact(slices.Sorted(slices.Values(e.Tags)))
+	}
+	return j
+}
+
+// enter puts a job in the table.
+func (s *State) enter(j *Job) {
+	if last := s.lastAdded; last != nil {
+		if j.terms.equal(last.terms) {
+			j.terms = last.terms
+		}
+		if j.name == last.name {
+			j.name = last.name
+		}
+		if j.command == last.command {
+			j.command = last.command
+		}
+	}
+	s.lastAdded = j
+	s.jobs.put(j)
+	j.Submission().remembered++
+	for _, tag := range j.terms.Tags {
+		if s.tags[tag] == nil {
+			s.tags[tag] = new(tagCount)
+		}
+		s.tags[tag].remembered++
+	}
+}
+
+// change applies an event to a detached job.
+func (s *State) change(j *Job, e events.Event) error {
+	switch e := e.(type) {
+	case *events.JobLocked:
+		if j.place != inActive || j.Attempt() != nil {
+			return errors.New("the job is not active, or still has an attempt")
+		}
+		j.place = locked
+	case *events.JobAssigned:
+		return s.assign(j, e)
+	case *events.JobStarted:
+		return s.start(j, e)
+	case *events.JobStopping:
+		if j.Attempt() == nil {
+			return errNoAttempt
+		}
+		j.Attempt().setStop(e.Cause)
+	case *events.JobUnlocked:
+		j.note().Cause, j.record.Message = e.Cause, e.Message
+		j.backOff(e.Until)
+		return errors.Join(s.finishAttempt(j, e.Cause, &e.Result), j.enqueue(e.Queue))
+	case *events.JobExited:
+		return s.finishAttempt(j, "", &e.Result)
+	case *events.JobUpdated:
+		facts := j.class.facts
+		if facts.Needs = e.Needs; j.Attempt() == nil {
+			s.declassify(j)
+			s.classify(j, facts)
+		}
+		return j.setPriority(e.Priority)
+	case *events.JobMoved:
+		if j.Queue() != e.From {
+			return fmt.Errorf("the job is not in the %s queue", e.From)
+		}
+		switch e.Queue {
+		case events.QueueUnschedulable:
+			j.backOff(e.Until)
+		case events.QueueBackoff:
+			j.note().Until = max(j.past().Until, 1)
+		case events.QueueActive:
+			j.note().Until = 0
+		case events.QueueGated:
+		}
+		return j.enqueue(e.Queue)
+	case *events.JobEnded:
+		if err := s.finishAttempt(j, e.Cause, &e.Result); err != nil {
+			return err
+		}
+		return j.end(e)
+	}
+	return nil
+}
+
+func (j *Job) backOff(until events.Time) {
+	if until != 0 {
+		j.note().Until = until
+		j.record.Backoffs++
+	}
+}
+
+func (j *Job) enqueue(queue events.Queue) error {
+	i := slices.Index(placeQueues[:inGated+1], queue)
+	if i < 0 {
+		return fmt.Errorf("there is no %q queue", queue)
+	}
+	j.place = place(i)
+	return nil
+}
+
+func (j *Job) setPriority(priority int) error {
+	if priority < 0 || priority > events.MaxPriority {
+		return fmt.Errorf("priority %d is out of range", priority)
+	}
+	j.priority = int32(priority)
+	return nil
+}
+
+func (j *Job) end(e *events.JobEnded) error {
+	if !e.State.Ended() || j.Attempt() != nil {
+		return errors.New("the job cannot end so")
+	}
+	j.place = place(slices.Index(placeStates[:], e.State))
+	r := j.note()
+	r.Cause, r.ExitCode, r.Message, r.Reason, r.Dependency = e.Cause, e.ExitCode, e.Message, e.Reason, e.Dependency
+	r.Ended, r.Until, r.gates = e.Time, 0, nil
+	return nil
+}
+
+// retire does what follows from a job's end.
+func (s *State) retire(j *Job) {
+	s.declassify(j)
+	s.outcomes.set(j.id, j.place)
+	s.release(j)
+	if s.ended = append(s.ended, j); len(s.ended) > s.keep {
+		s.forgetOldest()
+	}
+}

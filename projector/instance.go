@@ -1,0 +1,99 @@
+package projector
+
+import (
+	"iter"
+
+	"github.com/tidwall/btree"
+
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/events/wire"
+)
+
+// Instance is an instance that is not gone.
+type Instance struct {
+	facts    instanceFacts
+	pool     *Pool
+	attempts btree.Map[wire.Ticket, *Attempt]
+	slots    map[wire.Ticket]*Slot
+	// used is what its slots hold, and supervising the part that supervisors hold.
+	used, supervising     events.Resources
+	supervisors, stopping int
+}
+
+type instanceFacts struct {
+	ID   events.InstanceID
+	Type string
+	// Seq is that of its first event. It orders instances that are otherwise alike.
+	Seq              uint64
+	Machine          events.Machine
+	State            events.InstanceState
+	Mode             events.Mode
+	Cause, ModeCause events.Cause
+	ProviderID       string
+	Incarnation      string
+	// Since is when it entered its state. Timed starts its boot or idle time-out.
+	Since, Timed events.Time
+	StartErrors  int
+}
+
+// ID identifies the instance.
+func (i *Instance) ID() events.InstanceID { return i.facts.ID }
+
+// Type names its instance type, and is empty for a joined host.
+func (i *Instance) Type() string { return i.facts.Type }
+
+// Host reports whether it joined by itself.
+func (i *Instance) Host() bool { return i.facts.Type == "" }
+
+// Seq is the sequence number of its first event.
+func (i *Instance) Seq() uint64 { return i.facts.Seq }
+
+// Machine describes it as it was requested or as it joined.
+func (i *Instance) Machine() *events.Machine { return &i.facts.Machine }
+
+// State gives where it is in its life, and why.
+func (i *Instance) State() (events.InstanceState, events.Cause) { return i.facts.State, i.facts.Cause }
+
+// Mode gives whether it takes new jobs, and why.
+func (i *Instance) Mode() (events.Mode, events.Cause) { return i.facts.Mode, i.facts.ModeCause }
+
+// ProviderID is the cloud's name for it, once known.
+func (i *Instance) ProviderID() string { return i.facts.ProviderID }
+
+// Incarnation is that of its agent, once ready.
+func (i *Instance) Incarnation() string { return i.facts.Incarnation }
+
+// Timed is when it began to boot or, once ready, when it was last busy.
+func (i *Instance) Timed() events.Time { return i.facts.Timed }
+
+// StartErrors counts the start errors in a row that were the machine's fault.
+func (i *Instance) StartErrors() int { return i.facts.StartErrors }
+
+// Free is what its slots leave over.
+func (i *Instance) Free() events.Resources { return i.facts.Machine.Minus(i.used) }
+
+// Slots counts the jobs that it runs at once.
+func (i *Instance) Slots() int { return len(i.slots) }
+
+// Supervising gives how many supervisors it runs, and what they hold.
+func (i *Instance) Supervising() (int, events.Resources) { return i.supervisors, i.supervising }
+
+// Stopping counts its attempts that have been told to stop.
+func (i *Instance) Stopping() int { return i.stopping }
+
+// Attempt returns its live attempt with this ticket, or nil.
+func (i *Instance) Attempt(ticket wire.Ticket) *Attempt {
+	a, _ := i.attempts.Get(ticket)
+	return a
+}
+
+// Attempts yields its live attempts with a ticket above after, in order. No
+// event may be applied meanwhile.
+func (i *Instance) Attempts(after wire.Ticket) iter.Seq[*Attempt] {
+	return func(yield func(*Attempt) bool) {
+		i.attempts.Ascend(after+1, func(_ wire.Ticket, a *Attempt) bool { return yield(a) })
+	}
+}
+
+// Instance returns an instance, or nil for one that is unknown or gone.
+func (s *State) Instance(id events.InstanceID) *Instance { return s.fleet.instances[id] }

@@ -1,0 +1,210 @@
+package projector
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/events"
+)
+
+// Job is one job. A million may wait, so what only some jobs have is in their
+// record, and what neighbours have in common is shared.
+type Job struct {
+	id        events.JobID
+	terms     *terms
+	class     *Class
+	record    *record // nil until there is something to record
+	waits     *waits
+	name      string
+	command   string // the words, each ended by NUL
+	item      string
+	index     int64
+	submitted events.Time
+	priority  int32
+	indexed   bool
+	place     place
+	doom      doom
+	clock     clockID
+}
+
+// terms is what a job was submitted with, beyond its needs.
+type terms struct {
+	submission *Submission
+	Tags       []string
+	Retries    int
+	TimeLimit  events.Duration
+	WaitLimit  events.Duration
+	AtMostOnce bool
+	Setup      int
+	SetupFrom  events.SubmissionID
+}
+
+func (t *terms) equal(o *terms) bool {
+	return t == o || t.submission == o.submission && slices.Equal(t.Tags, o.Tags) && t.Retries == o.Retries &&
+		t.TimeLimit == o.TimeLimit && t.WaitLimit == o.WaitLimit && t.AtMostOnce == o.AtMostOnce &&
+		t.Setup == o.Setup && t.SetupFrom == o.SetupFrom
+}
+
+// record is what has happened to a job. Snapshots store its exported fields.
+type record struct {
+	_msgpack struct{} `msgpack:",as_array"` //nolint:unused // read by the encoder
+	Attempts int
+	// Backoffs counts the back-offs earned; the failures count against the two budgets.
+	Backoffs, OwnFailures, OurFailures int
+	// Until ends the back-off; WaitFrom starts the wait limit anew.
+	Until, WaitFrom events.Time
+	// Cause, ExitCode and Message are about the latest unlocking, or the end.
+	Cause          events.Cause
+	ExitCode       *int
+	Message        string
+	Reason         events.Reason
+	Dependency     events.JobID
+	Instance       events.InstanceID
+	Started, Ended events.Time
+
+	attempt *Attempt
+	gates   []*barrier
+}
+
+var blankRecord record
+
+// past is the job's record, for reading.
+func (j *Job) past() *record {
+	if j.record == nil {
+		return &blankRecord
+	}
+	return j.record
+}
+
+// note is the job's record, for writing.
+func (j *Job) note() *record {
+	if j.record == nil {
+		j.record = new(record)
+	}
+	return j.record
+}
+
+// place is a job's state and queue in one byte.
+type place uint8
+
+const (
+	inActive place = iota
+	inBackoff
+	inUnschedulable
+	inGated
+	locked
+	running
+	succeeded
+	failed
+	cancelled
+)
+
+var (
+	placeQueues = [cancelled + 1]events.Queue{events.QueueActive, events.QueueBackoff, events.QueueUnschedulable, events.QueueGated}
+	placeStates = [cancelled + 1]events.State{
+		events.Queued, events.Queued, events.Queued, events.Queued,
+		events.Locked, events.Running, events.Succeeded, events.Failed, events.Cancelled,
+	}
+)
+
+// doom is a cancellation that has been accepted for a job.
+type doom uint8
+
+const (
+	spared doom = iota
+	doomedItself
+	doomedWithParent
+)
+
+var doomCauses = [...]events.Cause{"", events.CauseCancelled, events.CauseParentCancelled}
+
+// ID identifies the job.
+func (j *Job) ID() events.JobID { return j.id }
+
+// State is where the job is in its life.
+func (j *Job) State() events.State { return placeStates[j.place] }
+
+// Queue is the queue of a queued job, and otherwise empty.
+func (j *Job) Queue() events.Queue { return placeQueues[j.place] }
+
+// Priority orders the job; 0 means do not run.
+func (j *Job) Priority() int { return int(j.priority) }
+
+// Class is the jobs that are scheduled as this one is.
+func (j *Job) Class() *Class { return j.class }
+
+// Submission is the submission that the job came in.
+func (j *Job) Submission() *Submission { return j.terms.submission }
+
+// Command is what the job runs; it is empty for a script.
+func (j *Job) Command() events.Command {
+	if j.command == "" {
+		return nil
+	}
+	return strings.Split(j.command[:len(j.command)-1], "\x00")
+}
+
+func packCommand(c events.Command) string {
+	if len(c) == 0 {
+		return ""
+	}
+	return strings.Join(c, "\x00") + "\x00"
+}
+
+// Element is the job's index and item in an array; the index is nil outside one.
+func (j *Job) Element() (index *int64, item string) {
+	if j.indexed {
+		index = new(j.index)
+	}
+	return index, j.item
+}
+
+// Setup says which submission stores the job's private setup, and at which index.
+func (j *Job) Setup() (events.SubmissionID, int) {
+	if j.terms.SetupFrom != 0 {
+		return j.terms.SetupFrom, j.terms.Setup
+	}
+	return j.Submission().ID(), j.terms.Setup
+}
+
+// Submitted is when the job was added.
+func (j *Job) Submitted() events.Time { return j.submitted }
+
+// Retries is how many of its own failures the job may survive.
+func (j *Job) Retries() int { return j.terms.Retries }
+
+// TimeLimit bounds each attempt; 0 is none.
+func (j *Job) TimeLimit() events.Duration { return j.terms.TimeLimit }
+
+// AtMostOnce reports whether the job must fail rather than risk running twice.
+func (j *Job) AtMostOnce() bool { return j.terms.AtMostOnce }
+
+// Attempts counts the job's attempts, the live one included.
+func (j *Job) Attempts() int { return j.past().Attempts }
+
+// Attempt is the job's live attempt, or nil.
+func (j *Job) Attempt() *Attempt { return j.past().attempt }
+
+// Failures counts the attempts that failed through the job's fault and through Muster's.
+func (j *Job) Failures() (own, ours int) { return j.past().OwnFailures, j.past().OurFailures }
+
+// Backoff gives how many back-offs the job has earned, and when the latest
+// ends. That is 0 once the job has been active since.
+func (j *Job) Backoff() (earned int, until events.Time) { return j.past().Backoffs, j.past().Until }
+
+// Cause is why the job was last unlocked, or why it ended.
+func (j *Job) Cause() events.Cause { return j.past().Cause }
+
+// Doom is the cause of a cancellation that has been accepted for the job, or empty.
+func (j *Job) Doom() events.Cause { return doomCauses[j.doom] }
+
+// Deadline is when a waiting job reaches its wait limit, or 0.
+func (j *Job) Deadline() events.Time {
+	if j.terms.WaitLimit == 0 || j.place > locked || j.Attempt() != nil {
+		return 0
+	}
+	return max(j.submitted, j.past().WaitFrom).Add(j.terms.WaitLimit)
+}
+
+// Job returns a job, or nil for one that is not yet added or is forgotten.
+func (s *State) Job(id events.JobID) *Job { return s.jobs.get(id) }

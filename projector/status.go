@@ -1,0 +1,151 @@
+package projector
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/muster/muster/events"
+)
+
+// commandShown bounds the command in a status row.
+const commandShown = 120
+
+// Status is the status view. It fails with events.CodeNotFound for a job that
+// there has never been, and with [ErrForgotten] for a named job that has left
+// memory. A listing that reaches jobs that have left memory sets More.
+func (s *State) Status(q events.StatusQuery) (events.Status, error) {
+	view := events.Status{Seq: s.log.Seq, Counts: s.counts, Jobs: []events.JobStatus{}}
+	counts, err := s.Tally(q.Selector)
+	if err != nil {
+		return view, err
+	}
+	q.Jobs = q.Jobs.Sorted()
+	for id := range q.Jobs.All() {
+		if len(s.ended) < s.counts.Ended() && s.jobs.get(id) == nil && s.outcomes.get(id) != "" {
+			return view, fmt.Errorf("job %d: %w", id, ErrForgotten)
+		}
+	}
+	live, ended := wanted(counts, q.States)
+	limit := q.Limit
+	if limit <= 0 {
+		limit = math.MaxInt
+	}
+	match := func(j *Job) bool {
+		return (len(q.States) == 0 || slices.Contains(q.States, j.State())) && j.matches(&q.Selector)
+	}
+	var few []*Job
+	if span, _ := s.span(&q.Selector); span.Len() <= fewJobs {
+		jobs, _ := s.Select(q.Selector)
+		few = slices.AppendSeq([]*Job{}, jobs)
+	}
+	view.Jobs = s.listLive(view.Jobs, few, match, min(live, limit))
+	view.Jobs = s.listEnded(view.Jobs, match, min(ended, limit-len(view.Jobs)), few)
+	view.More = len(view.Jobs) < live+ended
+	if sel := q.Selector; sel.Tag != "" && len(sel.Jobs) == 0 && len(view.Jobs) < limit && len(s.ended) < s.counts.Ended() {
+		view.More = true // forgotten jobs may have had the tag
+	}
+	return view, nil
+}
+
+// fewJobs is the most that are looked up one by one, rather than met on a walk along the queue.
+const fewJobs = 2000
+
+// wanted counts the live and the ended jobs that are in one of the states.
+func wanted(c events.Counts, states []events.State) (live, ended int) {
+	in := func(state events.State, n int) int {
+		if len(states) == 0 || slices.Contains(states, state) {
+			return n
+		}
+		return 0
+	}
+	return in(events.Queued, c.Queued) + in(events.Locked, c.Locked) + in(events.Running, c.Running),
+		in(events.Succeeded, c.Succeeded) + in(events.Failed, c.Failed) + in(events.Cancelled, c.Cancelled)
+}
+
+// listLive appends the first n matching jobs that have not ended. few, unless nil, holds all candidates.
+func (s *State) listLive(rows []events.JobStatus, few []*Job, match func(*Job) bool, n int) []events.JobStatus {
+	if n == 0 {
+		return rows
+	}
+	if few != nil && len(few) < s.counts.Live()/2 {
+		few = slices.DeleteFunc(slices.Clone(few), func(j *Job) bool { return j.place > running || !match(j) })
+		slices.SortFunc(few, func(a, b *Job) int { return cmp.Compare(a.rank(), b.rank()) })
+		for _, j := range few[:min(n, len(few))] {
+			position := 0
+			if s.Block(j).Reason.HasPosition() {
+				position, _ = s.position(j)
+			}
+			rows = append(rows, s.row(j, position))
+		}
+		return rows
+	}
+	w, position := s.walkAll(), 0
+	for j, _ := w.Next(); j != nil && len(rows) < n; j, _ = w.Next() {
+		shown := 0
+		if s.Block(j).Reason.HasPosition() {
+			position++
+			shown = position
+		}
+		if match(j) {
+			rows = append(rows, s.row(j, shown))
+		}
+	}
+	return rows
+}
+
+// listEnded appends the n matching jobs that ended last, by ID.
+func (s *State) listEnded(rows []events.JobStatus, match func(*Job) bool, n int, few []*Job) []events.JobStatus {
+	picked := slices.DeleteFunc(few, func(j *Job) bool { return j.place <= running || !match(j) })
+	if few == nil || len(picked) > n {
+		picked = nil
+		for i := len(s.ended) - 1; i >= 0 && len(picked) < n; i-- {
+			if match(s.ended[i]) {
+				picked = append(picked, s.ended[i])
+			}
+		}
+		slices.SortFunc(picked, func(a, b *Job) int { return cmp.Compare(a.id, b.id) })
+	}
+	for _, j := range picked {
+		rows = append(rows, s.row(j, 0))
+	}
+	return rows
+}
+
+func (s *State) row(j *Job, position int) events.JobStatus {
+	past, u, block := j.past(), j.Submission().Accepted(), s.Block(j)
+	index, _ := j.Element()
+	row := events.JobStatus{
+		ID: j.id, Name: j.name, State: j.State(), Queue: j.Queue(), Priority: j.Priority(),
+		Attempts: past.Attempts, ExitCode: past.ExitCode, Reason: block.Reason, Position: position,
+		Status: s.describe(j, block, position), Command: events.Printable(j.Command().String(), commandShown),
+		Tags: j.terms.Tags, Submission: u.Submission, Index: index, Parent: u.Parent, By: u.By,
+		Resources: j.class.Needs().Resources, Instance: past.Instance,
+		Submitted: j.submitted, Started: past.Started, Ended: past.Ended,
+	}
+	if j.place > running {
+		row.Cause = past.Cause
+	}
+	return row
+}
+
+// Fleet is the view of the instances that are not gone, oldest first.
+func (s *State) Fleet() events.Fleet {
+	view := events.Fleet{Seq: s.log.Seq, Instances: []events.InstanceStatus{}}
+	for _, i := range s.Instances() {
+		f := &i.facts
+		row := events.InstanceStatus{
+			ID: f.ID, Type: f.Type, Host: i.Host(), State: f.State, Mode: f.Mode, Cause: f.Cause,
+			ProviderID: f.ProviderID, Machine: f.Machine, Used: i.used, Jobs: []events.JobID{}, Since: f.Since,
+		}
+		if f.Mode != events.ModeRun && f.State != events.StateStopping {
+			row.Cause = f.ModeCause
+		}
+		for a := range i.Attempts(0) {
+			row.Jobs = append(row.Jobs, a.job.id)
+		}
+		view.Instances = append(view.Instances, row)
+	}
+	return view
+}
