@@ -1,0 +1,131 @@
+package input
+
+import (
+	"fmt"
+	"net/url"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/muster/muster/events"
+)
+
+// ReadConfig returns [events.DefaultConfig] with the file at path laid over
+// it, checked. An empty path is an empty file.
+func ReadConfig(path string) (events.Config, error) {
+	if path == "" {
+		return events.DefaultConfig(), nil
+	}
+	d, root, err := openDocument(path)
+	if err != nil {
+		return events.Config{}, err
+	}
+	return Overlay{*d, withoutAnchors(root, reflect.TypeFor[events.Config]())}.Apply(events.DefaultConfig())
+}
+
+// Overlay is some keys of a configuration, as [DecodeFile] found them inside
+// another file. The zero Overlay has none.
+type Overlay struct {
+	decoder decoder
+	root    *node
+}
+
+// Apply returns base with the overlay's keys replaced, checked. A section such
+// as timeouts is replaced key by key, and a list whole. It leaves base alone.
+func (o Overlay) Apply(base events.Config) (events.Config, error) {
+	if o.root == nil {
+		return base, nil
+	}
+	d := o.decoder
+	if _, defaults := o.root.lookup("job_defaults"); defaults != nil {
+		for key := range defaults.pairs {
+			if slices.Contains([]string{"key", "after", "after_any", "after_each", eachLine}, key.text) {
+				return events.Config{}, d.invalid(key.line, "job_defaults.%s: belongs to one submission, and cannot be a default for all", key.text)
+			}
+		}
+	}
+	if err := d.value(o.root, reflect.ValueOf(&base).Elem()); err != nil {
+		return events.Config{}, err
+	}
+	base.JobDefaults.Line = 0
+	var c configChecker
+	if c.check(&base); c.err != nil {
+		path := strings.Split(c.path, ".")
+		d.path = slices.DeleteFunc(slices.Clone(path), func(step string) bool { return unicode.IsDigit(rune(step[0])) })
+		return events.Config{}, d.fail(o.root.lineOf(path...), c.err)
+	}
+	return base, nil
+}
+
+// configChecker keeps the first fault of a configuration, and the path to it.
+type configChecker struct {
+	path string
+	err  error
+}
+
+func (c *configChecker) need(ok bool, path, format string, args ...any) {
+	if !ok && c.err == nil {
+		c.path, c.err = path, fmt.Errorf(format, args...)
+	}
+}
+
+// maxCount keeps the scheduler's sums of counts far from overflow.
+const maxCount = 1_000_000_000
+
+func (c *configChecker) between(path string, value, least, most int) {
+	c.need(value >= least && value <= most, path, "%d is not between %d and %d", value, least, most)
+}
+
+func (c *configChecker) check(cfg *events.Config) {
+	c.need(slices.Contains([]events.Driver{events.DriverLocal, events.DriverEC2, events.DriverNone}, cfg.Driver),
+		"driver", "%s is not one of local, ec2 and none", quote(string(cfg.Driver)))
+	c.between("max_instances", cfg.MaxInstances, 0, maxCount)
+	c.between("max_jobs", cfg.MaxJobs, 0, maxCount)
+	c.between("jobs_per_instance", cfg.JobsPerInstance, 0, maxCount)
+	c.between("max_creates", cfg.MaxCreates, 1, maxCount)
+	c.between("max_attempts", cfg.MaxAttempts, 1, maxCount)
+	c.between("replicas", cfg.Replicas, 1, 5)
+	c.need(cfg.PriceFactor >= 1, "price_factor", "%v is less than 1, which allows only the cheapest type", cfg.PriceFactor)
+	c.need(cfg.SupervisorFraction >= 0 && cfg.SupervisorFraction <= 1, "supervisor_fraction", "%v is not between 0 and 1", cfg.SupervisorFraction)
+	const positive = "must be more than 0"
+	c.need(cfg.Backoff.Initial > 0, "backoff.initial", positive)
+	c.need(cfg.Backoff.Max > 0, "backoff.max", positive)
+	c.need(cfg.Timeouts.Boot > 0, "timeouts.boot", positive)
+	c.need(cfg.Timeouts.Silent > 0, "timeouts.silent", positive)
+	c.need(cfg.History.HotEvents > 0, "history.hot_events", positive)
+	c.need(cfg.Output.PerJob > 0, "output.per_job", positive)
+	c.need(cfg.Output.Total > 0, "output.total", positive)
+	for _, folder := range cfg.Agent.AllowMounts {
+		c.need(strings.HasPrefix(folder, "/"), "agent.allow_mounts", "%s is not an absolute path", quote(folder))
+	}
+	if cfg.Advertise != "" {
+		for address := range strings.SplitSeq(cfg.Advertise, ",") {
+			u, err := url.Parse(strings.TrimSpace(address))
+			c.need(err == nil && u.Hostname() != "" && (u.Scheme == "nats" || u.Scheme == "tls"),
+				"advertise", "%s is not a URL such as nats://host:4222", quote(address))
+		}
+	}
+	c.need(cfg.Driver != events.DriverEC2 || len(cfg.InstanceTypes) > 0, "instance_types", "the ec2 driver needs at least one")
+	seen := map[string]bool{}
+	for i := range cfg.InstanceTypes {
+		t, path := &cfg.InstanceTypes[i], "instance_types."+strconv.Itoa(i)+"."
+		c.need(!seen[t.Name], path+"name", "two types are named %s", quote(t.Name))
+		seen[t.Name] = true
+		c.checkType(cfg, t, path)
+	}
+}
+
+func (c *configChecker) checkType(cfg *events.Config, t *events.InstanceType, path string) {
+	c.need(t.Name != "", path+"name", "missing")
+	c.need(events.Printable(t.Name, events.MaxNameBytes) == t.Name, path+"name", "%s is too long or holds a control character", quote(t.Name))
+	c.need(t.CPUs > 0 || cfg.Driver == events.DriverEC2, path+"cpus", "type %s needs a number of CPUs", quote(t.Name))
+	c.between(path+"gpus", t.GPUs, 0, events.MaxGPUs)
+	c.need(t.Price >= 0 && t.Price <= maxCount, path+"price", "%v is not a price per hour", t.Price)
+	if cfg.ReserveMemory != nil && t.Memory > 0 {
+		c.need(*cfg.ReserveMemory < t.Memory, path+"memory", "reserve_memory takes all %v of type %s", t.Memory, quote(t.Name))
+	}
+	_, err := (&events.JobSpec{Requires: t.Labels}).Check()
+	c.need(err == nil, path+"labels", "%v", err)
+}

@@ -1,0 +1,303 @@
+package input
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"io"
+	"path/filepath"
+	"reflect"
+	"strings"
+
+	"github.com/muster/muster/events"
+)
+
+const stdinName source = "stdin"
+
+// File is a job file to read.
+type File struct {
+	// Path is the file's, or "-" to read Stdin.
+	Path  string
+	Stdin io.Reader
+	// Format is yaml, json, jsonl, script or lines. When it is empty the file's
+	// extension decides, or else whether it starts with "#!".
+	Format string
+	// Defaults fills in what its jobs leave out.
+	Defaults events.JobSpec
+}
+
+// Name is what error messages call the file, and belongs in Submission.File.
+func (f *File) Name() string {
+	if f.Path == "-" {
+		return string(stdinName)
+	}
+	return f.Path
+}
+
+// ReadJobs returns the jobs of a file. There is at least one.
+func ReadJobs(f File) ([]events.JobSpec, error) {
+	var jobs []events.JobSpec
+	err := ScanJobs(f, func(job *events.JobSpec) error {
+		jobs = append(jobs, *job)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return jobs, nil
+}
+
+// ScanJobs calls each with the jobs of a file in turn, and stops at its first
+// error. It can find a fault after some calls, so nothing should be submitted
+// until it returns. A job is each's to keep, but shares memory with others.
+func ScanJobs(f File, each func(*events.JobSpec) error) error {
+	format, err := formatOf(&f)
+	if err != nil {
+		return err
+	}
+	r := jobReader{decoder: decoder{source: source(f.Name()), local: true}, defaults: f.Defaults, each: each}
+	limit := maxFileBytes
+	if format == "yaml" {
+		limit = maxYAMLBytes
+	}
+	var data []byte
+	if f.Path == "-" {
+		data, err = r.read(f.Stdin, limit)
+	} else {
+		r.folder = filepath.Dir(f.Path)
+		data, err = r.open(limit)
+	}
+	if err != nil {
+		return err
+	}
+	return r.scan(format, data)
+}
+
+// ParseRequest reads the JSON body of a submit request: one job, a list, or an
+// object with "jobs" and, if it likes, "dir" and "environ". It reads no file
+// and no environment variable.
+func ParseRequest(body []byte) (*events.Submission, error) {
+	sub := new(events.Submission)
+	r := jobReader{head: sub, each: func(job *events.JobSpec) error {
+		sub.Jobs = append(sub.Jobs, *job)
+		return nil
+	}}
+	data, err := r.read(bytes.NewReader(body), maxFileBytes)
+	if err == nil {
+		err = r.scan("json", data)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return sub, nil
+}
+
+var structured = map[string]string{"yaml": "yaml", "yml": "yaml", "json": "json", "jsonl": "jsonl", "ndjson": "jsonl"}
+
+// formatOf is empty when the file's first bytes must decide.
+func formatOf(f *File) (string, error) {
+	switch given := strings.ToLower(f.Format); {
+	case given == "":
+		return structured[strings.ToLower(strings.TrimPrefix(filepath.Ext(f.Path), "."))], nil
+	case given == "script" || given == "lines" || structured[given] != "":
+		return cmp.Or(structured[given], given), nil
+	default:
+		return "", events.Errorf(events.CodeInvalid, "format %s is not one of yaml, json, jsonl, script and lines", quote(f.Format))
+	}
+}
+
+type jobReader struct {
+	decoder
+	defaults events.JobSpec
+	each     func(*events.JobSpec) error
+	// head takes the keys beside "jobs" in a request.
+	head *events.Submission
+
+	count int
+	// held is the latest job. The default max_parallel goes on the last one,
+	// and only if the file sets none, since a submission has one limit.
+	held    *events.JobSpec
+	limited bool
+}
+
+func (r *jobReader) scan(format string, data []byte) (err error) {
+	maxParallel := r.defaults.MaxParallel
+	r.defaults.MaxParallel = 0
+	switch {
+	case len(bytes.TrimSpace(data)) == 0:
+	case format == "yaml":
+		err = r.scanYAML(data)
+	case format == "json":
+		var root node
+		if root, err = r.parseJSON(data, 1); err == nil {
+			err = r.document(&root)
+		}
+	case format == "jsonl":
+		err = r.scanJSONLines(string(data))
+	case format == "script", format == "" && bytes.HasPrefix(data, []byte("#!")):
+		err = r.scanScript(string(data))
+	default:
+		err = r.scanCommands(string(data))
+	}
+	if err != nil {
+		return err
+	}
+	if r.held == nil {
+		return events.Errorf(events.CodeInvalid, "%s holds no jobs", events.Printable(string(cmp.Or(r.source, "the request")), events.MaxNameBytes))
+	}
+	if !r.limited {
+		r.held.MaxParallel = maxParallel
+	}
+	return r.each(r.held)
+}
+
+func (s source) tooManyJobs(line int) error {
+	return s.errorf(events.CodeTooLarge, line, "more than %d jobs, the limit of one submission", events.MaxJobsPerSubmission)
+}
+
+func (r *jobReader) emit(job *events.JobSpec) error {
+	if r.count++; r.count > events.MaxJobsPerSubmission {
+		return r.tooManyJobs(job.Line)
+	}
+	job.TakeDefaults(&r.defaults)
+	r.limited = r.limited || job.MaxParallel != 0
+	previous := r.held
+	r.held = job
+	if previous == nil {
+		return nil
+	}
+	return r.each(previous)
+}
+
+// checked emits a job that no decoder has seen.
+func (r *jobReader) checked(job *events.JobSpec) error {
+	if key, err := job.Check(); err != nil {
+		r.enter(key)
+		return r.fail(job.Line, err)
+	}
+	return r.emit(job)
+}
+
+func (r *jobReader) scanCommands(text string) error {
+	if strings.Count(text, "\n") > events.MaxJobsPerSubmission {
+		// Counting first refuses a huge file before the caller holds millions of its jobs.
+		count := 0
+		for number := range commands(text) {
+			if count++; count > events.MaxJobsPerSubmission {
+				return r.tooManyJobs(number)
+			}
+		}
+	}
+	for number, line := range commands(text) {
+		if (len(line)-len(strings.TrimRight(line, `\`)))%2 == 1 {
+			return r.invalid(number, `command: ends with \, but each line is a job of its own: join the lines, or start the file with #!/bin/sh to run it as one script`)
+		}
+		if err := r.checked(&events.JobSpec{Command: events.Shell(line), Line: number}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// commands yields the lines that are neither blank nor comments.
+func commands(text string) func(yield func(int, string) bool) {
+	return func(yield func(int, string) bool) {
+		for number, line := range lines(text) {
+			if !strings.HasPrefix(strings.TrimSpace(line), "#") && !yield(number, line) {
+				return
+			}
+		}
+	}
+}
+
+func (r *jobReader) scanScript(text string) error {
+	if first, _, _ := strings.Cut(text, "\n"); strings.HasSuffix(first, "\r") {
+		text = strings.ReplaceAll(text, "\r\n", "\n")
+	}
+	return r.checked(&events.JobSpec{Script: text, Name: cmp.Or(r.defaults.Name, filepath.Base(string(r.source))), Line: 1})
+}
+
+func (r *jobReader) scanJSONLines(text string) error {
+	for number, line := range lines(text) {
+		n, err := r.parseJSON([]byte(line), number)
+		if err != nil {
+			return err
+		}
+		if err := r.job(&n); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *jobReader) scanYAML(data []byte) error {
+	documents, err := r.parseYAML(data)
+	for i := 0; err == nil && i < len(documents); i++ {
+		err = r.document(&documents[i])
+	}
+	return err
+}
+
+// document reads one job, a list, or a map with a list under "jobs".
+func (r *jobReader) document(n *node) error {
+	if _, jobs := n.lookup("jobs"); jobs != nil {
+		if err := r.besideJobs(n); err != nil {
+			return err
+		}
+		if jobs.kind != kindList && jobs.kind != kindNull {
+			r.enter("jobs")
+			return r.expected("a list of jobs", jobs)
+		}
+		n = jobs
+	} else if n.kind != kindList {
+		for key, value := range n.pairs {
+			if _, known := layoutOf(reflect.TypeFor[events.JobSpec]()).fields[key.text]; !known && value.kind == kindList &&
+				len(value.kids) > 0 && value.kids[0].kind == kindMap {
+				return r.fail(key.line, unknownKey(key.text, []string{"jobs"}))
+			}
+		}
+		return r.job(n)
+	}
+	for i := range n.kids {
+		if err := r.job(&n.kids[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *jobReader) besideJobs(n *node) (err error) {
+	for key, value := range n.pairs {
+		r.enter(key.text)
+		switch {
+		case key.text == "jobs", holdsAnchors(key, value):
+		case r.head != nil && key.text == "dir":
+			err = r.value(value, reflect.ValueOf(&r.head.Dir).Elem())
+		case r.head != nil && key.text == "environ":
+			err = r.value(value, reflect.ValueOf(&r.head.Environ).Elem())
+		default:
+			err = r.fail(key.line, errors.New(`unknown key beside "jobs": give it in each job, as a flag, or through a YAML anchor`))
+		}
+		if err != nil {
+			return err
+		}
+		r.leave()
+	}
+	return nil
+}
+
+// holdsAnchors reports whether a top-level key is only there to be referred to.
+func holdsAnchors(key, value *node) bool {
+	return value.anchored || strings.HasPrefix(key.text, "x-") || strings.HasPrefix(key.text, ".")
+}
+
+func (r *jobReader) job(n *node) error {
+	if n.kind != kindMap {
+		return r.expected(`a job, with keys such as "command"`, n)
+	}
+	job := new(events.JobSpec)
+	if err := r.structure(n, reflect.ValueOf(job).Elem()); err != nil {
+		return err
+	}
+	return r.emit(job)
+}

@@ -1,0 +1,109 @@
+package input
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/agnivade/levenshtein"
+
+	"github.com/muster/muster/events"
+)
+
+// layout is the keys of a struct type: its fields' JSON names.
+type layout struct {
+	fields map[string]field
+	// line leads to the field that is told the struct's line.
+	line []int
+	// job leads to the JobSpec that the struct is or embeds, if hasJob.
+	job    []int
+	hasJob bool
+}
+
+type field struct {
+	index []int
+	ofJob bool
+}
+
+var layouts sync.Map // reflect.Type to *layout
+
+func layoutOf(t reflect.Type) *layout {
+	if l, known := layouts.Load(t); known {
+		return l.(*layout)
+	}
+	l := &layout{fields: map[string]field{}}
+	l.collect(t, nil)
+	layouts.Store(t, l)
+	return l
+}
+
+// collect adds the fields of t. As in Go, the outer of two with one name wins.
+func (l *layout) collect(t reflect.Type, prefix []int) {
+	ofJob := t == reflect.TypeFor[events.JobSpec]()
+	if ofJob {
+		l.job, l.hasJob = prefix, true
+	}
+	for f := range t.Fields() {
+		index := slices.Concat(prefix, f.Index)
+		name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
+		switch rival, taken := l.fields[name]; {
+		case f.Anonymous && name == "" && f.Type.Kind() == reflect.Struct:
+			l.collect(f.Type, index)
+		case name == "" || name == "-" || !f.IsExported():
+		case name == "line":
+			if !ofJob {
+				l.line = index
+			}
+		case !taken || len(index) < len(rival.index):
+			l.fields[name] = field{index, ofJob}
+			if ofJob && name == "items" {
+				l.fields[eachLine] = field{index, ofJob}
+			}
+		}
+	}
+}
+
+func (l *layout) jobIn(v reflect.Value) *events.JobSpec {
+	if len(l.job) > 0 {
+		v = v.FieldByIndex(l.job)
+	}
+	return v.Addr().Interface().(*events.JobSpec)
+}
+
+func (l *layout) names() []string { return slices.Sorted(maps.Keys(l.fields)) }
+
+// otherTools maps the keys that people bring from other tools to ours.
+var otherTools = map[string]string{
+	"cmd": "command", "run": "command", "args": "command", "shell": "command",
+	"threads": "cpus", "cores": "cpus", "vcpus": "cpus", "mem": "memory", "ram": "memory", "mem_mb": "memory",
+	"timeout": "time_limit", "time": "time_limit", "walltime": "time_limit", "retry": "retries",
+	"depends_on": "after", "depends": "after", "needs": "after", "dependencies": "after",
+	"environment": "env", "cwd": "dir", "workdir": "dir", "working_dir": "dir", "directory": "dir",
+	"container": "image", "volumes": "mounts", "labels": "requires",
+}
+
+// unknownKey suggests the nearest of names, or lists them if none is near.
+func unknownKey(key string, names []string) error {
+	typed := strings.ReplaceAll(strings.ToLower(events.Printable(key, 80)), "-", "_")
+	nearest := otherTools[typed]
+	if !slices.Contains(names, nearest) {
+		nearest = ""
+		best := len(typed)/2 + 1
+		for _, name := range names {
+			distance := levenshtein.ComputeDistance(typed, name)
+			if len(typed) > 3 && strings.HasPrefix(name, typed) {
+				distance = min(distance, 2)
+			}
+			if distance < best {
+				nearest, best = name, distance
+			}
+		}
+	}
+	if nearest == "" {
+		return fmt.Errorf("unknown key %s; the keys here are %s", quote(key), strings.Join(names, ", "))
+	}
+	return fmt.Errorf("unknown key %s; did you mean %q?", quote(key), nearest)
+}
