@@ -53,7 +53,7 @@ soak:
 	$(GO) test ./scheduler/sim -timeout 0 -run Faults -seeds 5000
 
 bench: build
-	env $(GO) run ./cmd/muster-bench
+	$(GO) run ./cmd/muster-bench
 
 clean:
 	rm -rf bin dist
