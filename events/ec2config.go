@@ -18,6 +18,9 @@ type EC2Config struct {
 	InstanceProfile string            `json:"instance_profile,omitempty"`
 	KeyPair         string            `json:"key_pair,omitempty"`
 	Tags            map[string]string `json:"tags,omitempty"`
+	// Setup is a shell script that runs as root before the agent starts. It is
+	// in the log and in user data, so it must hold no secret.
+	Setup string `json:"setup,omitempty"`
 	// DownloadURL is where instances reach the dispatcher's HTTP server, when
 	// that is not the host of Advertise with the server's own port.
 	DownloadURL string `json:"download_url,omitempty"`

@@ -27,16 +27,20 @@ func (s *settings) userData(launch *cloud.Launch, digest string, authority []byt
 		"--server=" + s.bus,
 		"--instance=" + string(launch.Instance),
 		"--user=" + s.config.Agent.User,
-		"--give-up=" + s.config.EC2.GiveUp.String(),
+		"--exit-after=" + s.config.EC2.GiveUp.String(),
+	}
+	if launch.Type.GPUs > 0 {
+		flags = append(flags, fmt.Sprint("--gpus=", launch.Type.GPUs))
 	}
 	for _, folder := range s.config.Agent.AllowMounts {
 		flags = append(flags, "--allow-mount="+folder)
 	}
 	var script bytes.Buffer
 	err := userDataTemplate.Execute(&script, struct {
-		URL, Digest, Authority, Credential, User string
-		FetchSeconds                             int
-		Flags                                    []string
+		URL, Digest, Authority, Credential, User, Setup string
+		Spot                                            bool
+		FetchSeconds                                    int
+		Flags                                           []string
 	}{
 		URL:          s.download.JoinPath(HandlerPath, digest).String(),
 		Digest:       digest,
@@ -44,10 +48,12 @@ func (s *settings) userData(launch *cloud.Launch, digest string, authority []byt
 		Credential:   launch.Credential,
 		User:         s.config.Agent.User,
 		FetchSeconds: int(s.config.Timeouts.Boot.Std().Seconds()),
+		Setup:        s.config.EC2.Setup,
+		Spot:         launch.Type.Spot,
 		Flags:        flags,
 	})
 	if err == nil && script.Len() > maxUserData {
-		err = fmt.Errorf("the user data is %d bytes, and EC2 takes %d: shorten agent.allow_mounts or the authority's certificate", script.Len(), maxUserData)
+		err = fmt.Errorf("the user data is %d bytes, and EC2 takes %d: shorten ec2.setup or agent.allow_mounts", script.Len(), maxUserData)
 	}
 	return script.Bytes(), err
 }

@@ -1,13 +1,14 @@
 #!/bin/sh
 # Runs the Muster agent. However this script ends, the machine powers off, which terminates it.
 set -eu
+umask 022
 PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
-trap 'poweroff -f' EXIT
+trap 'poweroff' EXIT
 say() { echo "muster: $*" >&2; }
 
 # User data runs only at the first boot, so a machine that reboots has no agent.
 mkdir -p /var/lib/cloud/scripts/per-boot
-printf '#!/bin/sh\npoweroff -f\n' >/var/lib/cloud/scripts/per-boot/muster
+printf '#!/bin/sh\npoweroff\n' >/var/lib/cloud/scripts/per-boot/muster
 chmod 755 /var/lib/cloud/scripts/per-boot/muster
 
 home=/var/lib/muster
@@ -34,17 +35,34 @@ chmod 755 "$home/download"
 mv "$home/download" "$binary"
 
 id {{quote .User}} >/dev/null 2>&1 || useradd --system --create-home --user-group {{quote .User}}
+{{- if .Setup}}
 
-# The agent exits with 0 when it is dismissed, 1 when it gives up and 2 when it cannot start.
+printf '%s\n' {{quote .Setup}} >"$home/setup"
+if ! sh -e "$home/setup"; then
+	say "ec2.setup failed"
+	exit 1
+fi
+{{- end}}
+
+set -- "$binary" agent --state="$home/agent" --credential="$home/credential"{{range .Flags}} {{quote .}}{{end}}
+{{- if .Spot}}
+if [ "${AWS_EC2_METADATA_DISABLED:-}" != true ]; then
+	set -- "$@" --spot-endpoint="${AWS_EC2_METADATA_SERVICE_ENDPOINT:-http://169.254.169.254}"
+fi
+{{- end}}
+# To limit the memory of jobs, the agent needs a cgroup to itself.
+if [ -d /run/systemd/system ]; then
+	set -- systemd-run --unit=muster-agent --wait --collect --property=Delegate=yes --property=KillMode=mixed --property=TasksMax=infinity "$@"
+fi
+
+# The agent exits with 0 when it is dismissed, is refused, or gives up on the dispatcher.
 crashes=0
-while :; do
-	began=$(date +%s)
-	status=0
-	"$binary" agent --data="$home/agent" --credential="$home/credential"{{range .Flags}} {{quote .}}{{end}} || status=$?
-	[ "$status" -ne 0 ] || exit 0
+began=$(date +%s)
+until "$@"; do
+	say "the agent exited with status $?"
 	[ $(($(date +%s) - began)) -lt 60 ] || crashes=0
 	crashes=$((crashes + 1))
-	say "the agent exited with status $status"
 	[ "$crashes" -lt 5 ] || exit 1
 	sleep 1
+	began=$(date +%s)
 done

@@ -9,7 +9,7 @@ import (
 )
 
 // Guest is user data running as root, in mount and process namespaces where it
-// has its own /etc, /home, /var/lib and /usr/local/bin, and a harmless poweroff.
+// has its own /etc, /home, /run, /var/lib and /usr/local/bin, and a harmless poweroff.
 type Guest struct {
 	folder  string
 	process *os.Process
@@ -21,7 +21,7 @@ const boot = `set -e
 mount -t tmpfs guest "$1/root"
 cp -a /etc "$1/root/etc"
 mount --bind "$1/root/etc" /etc
-for folder in /home /var/lib /var/log /usr/local/bin; do mount -t tmpfs -o mode=755 guest "$folder"; done
+for folder in /home /run /var/lib /var/log /usr/local/bin; do mount -t tmpfs -o mode=755 guest "$folder"; done
 printf '#!/bin/sh\n: >"%s/powered-off"\n' "$1" >/usr/local/bin/poweroff
 chmod 755 /usr/local/bin/poweroff
 cd /
