@@ -1,0 +1,114 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	// patience is how long a request is repeated. It outlasts a stream election.
+	patience = 20 * time.Second
+	// clusterTry is short, as a request to a leader that has died is never answered.
+	clusterTry = 2 * time.Second
+	// loneTry is long, as a lone server that is slow to answer is merely busy.
+	loneTry    = 10 * time.Second
+	retryPause = 100 * time.Millisecond
+)
+
+// JetStream's error codes.
+const (
+	codeAccountFull      jetstream.ErrorCode = 10002
+	codeNoPeers          jetstream.ErrorCode = 10005
+	codeServerFull       jetstream.ErrorCode = 10023
+	codeStorageFull      jetstream.ErrorCode = 10047
+	codeWrongLast        jetstream.ErrorCode = 10071
+	codeStoreRefused     jetstream.ErrorCode = 10077
+	codeStreamOffline    jetstream.ErrorCode = 10118
+	codeWrongLastPending jetstream.ErrorCode = 10164
+	codeBatchIncomplete  jetstream.ErrorCode = 10176
+)
+
+// errUnsettled asks persist for another try.
+var errUnsettled = errors.New("the stream's replicas have not settled")
+
+func hasCode(err error, codes ...jetstream.ErrorCode) bool {
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && slices.Contains(codes, refusal.ErrorCode)
+}
+
+func outOfSpace(err error) bool {
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	return hasCode(err, codeAccountFull, codeServerFull, codeStorageFull, codeStoreRefused) ||
+		ok && refusal.ErrorCode == codeNoPeers && strings.Contains(refusal.Description, "insufficient storage")
+}
+
+// passing reports whether trying again may help.
+func passing(err error) bool {
+	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
+		return refusal.Code == 503 || refusal.Code == 429 || hasCode(err, codeNoPeers, codeStreamOffline, codeBatchIncomplete)
+	}
+	if _, ok := errors.AsType[net.Error](err); ok {
+		return true
+	}
+	return slices.ContainsFunc([]error{
+		errUnsettled, context.DeadlineExceeded, nats.ErrTimeout, nats.ErrNoResponders, nats.ErrReconnectBufExceeded,
+		nats.ErrConnectionReconnecting, nats.ErrDisconnected, jetstream.ErrNoStreamResponse,
+	}, func(target error) bool { return errors.Is(err, target) })
+}
+
+func (j *Journal) tryTimeout() time.Duration {
+	if j.replicas > 1 || j.nc.ConnectedClusterName() != "" {
+		return clusterTry
+	}
+	return loneTry
+}
+
+// persist repeats a request, which must be safe to repeat, until it gets a
+// lasting answer or patience runs out.
+func (j *Journal) persist(ctx context.Context, try func(context.Context) error) error {
+	began, timeout := time.Now(), j.tryTimeout()
+	for {
+		before := j.nc.LastError()
+		tryCtx, cancel := context.WithTimeout(ctx, timeout)
+		err := try(tryCtx)
+		cancel()
+		switch last := j.nc.LastError(); {
+		case err == nil:
+			return nil
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case outOfSpace(err):
+			return fmt.Errorf("%w on the NATS server: %w", ErrNoSpace, err)
+		case errors.Is(err, nats.ErrConnectionClosed):
+			return fmt.Errorf("%w: %w", ErrUnavailable, err)
+		case !passing(err):
+			return err
+		case errors.Is(last, nats.ErrPermissionViolation) && !errors.Is(last, before):
+			// The server answers a forbidden request with silence and this notice.
+			return last
+		case time.Since(began) > patience:
+			return fmt.Errorf("%w after %s: %v", ErrUnavailable, patience, err) //nolint:errorlint // a try's deadline is not the caller's
+		}
+		if err := pause(ctx, retryPause); err != nil {
+			return err
+		}
+		timeout += timeout / 32
+	}
+}
+
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}

@@ -1,0 +1,140 @@
+package journal
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+)
+
+// segment is one in the archive.
+type segment struct {
+	segmentInfo
+	object object
+}
+
+// segmentIndex remembers the archive's entries, and briefly the last segment read.
+type segmentIndex struct {
+	mu sync.Mutex
+	// sorted is replaced, never changed.
+	sorted []segment
+	// version is the archive stream's last sequence and length when sorted was listed.
+	version [2]uint64
+
+	recentID string
+	recent   []record
+	forget   *time.Timer
+}
+
+// segments lists the archive by first event, and then oldest first. Segments
+// overlap where two leaders sealed the same events.
+func (j *Journal) segments(ctx context.Context) ([]segment, error) {
+	state, err := j.state(ctx, archiveBucket.stream())
+	if errors.Is(err, ErrNoLog) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	x, version := &j.index, [2]uint64{state.LastSeq, state.Msgs}
+	x.mu.Lock()
+	sorted, current := x.sorted, x.version == version
+	x.mu.Unlock()
+	if current {
+		return sorted, nil
+	}
+	objects, err := j.objects(ctx, archiveBucket)
+	if err != nil {
+		return nil, err
+	}
+	sorted = nil
+	for _, o := range objects {
+		s := segment{object: o}
+		if err := o.about(&s.segmentInfo); err != nil || s.last() < s.first() {
+			j.log.Warn("skipping an object that is not an archive segment", "name", o.Name)
+			continue
+		}
+		s.object.Metadata = nil
+		sorted = append(sorted, s)
+	}
+	slices.SortStableFunc(sorted, func(a, b segment) int { return cmp.Compare(a.first(), b.first()) })
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.sorted, x.version = sorted, version
+	return sorted, nil
+}
+
+// archived returns event from and those after it in the same segment, up to
+// last. With a [*DamageError] it still returns the events before the damage.
+func (j *Journal) archived(ctx context.Context, from, last uint64) (run []record, err error) {
+	segments, err := j.segments(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, s := range segments {
+		if s.first() > from {
+			last = min(last, s.first()-1)
+			break
+		}
+		if s.last() < from {
+			continue
+		}
+		whole, readErr := j.readRecent(ctx, s)
+		if _, isDamage := errors.AsType[*DamageError](readErr); readErr != nil && !isDamage {
+			return nil, readErr
+		}
+		start, end := min(from-s.first(), uint64(len(whole))), min(last-s.Before.Seq, uint64(len(whole)))
+		if run, err = whole[start:end], readErr; err == nil || s.Before.Seq+end == last {
+			return run, nil
+		}
+	}
+	if err == nil {
+		err = missing(from, last)
+	}
+	return run, err
+}
+
+func (j *Journal) readRecent(ctx context.Context, s segment) ([]record, error) {
+	x := &j.index
+	x.mu.Lock()
+	run, same := x.recent, x.recentID == s.object.NUID
+	x.mu.Unlock()
+	if same {
+		return run, nil
+	}
+	run, err := j.readSegment(ctx, s)
+	if err != nil {
+		return run, err
+	}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.recentID, x.recent = s.object.NUID, run; x.forget != nil {
+		x.forget.Stop()
+	}
+	x.forget = time.AfterFunc(5*time.Second, x.forgetRecent)
+	return run, nil
+}
+
+func (x *segmentIndex) forgetRecent() {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.recentID, x.recent = "", nil
+}
+
+// readSegment fetches a segment and checks it against its entry.
+func (j *Journal) readSegment(ctx context.Context, s segment) ([]record, error) {
+	packed, err := j.readObject(ctx, archiveBucket, s.object)
+	var before Checkpoint
+	var run []record
+	if err == nil {
+		before, run, err = unpackSegment(packed)
+	}
+	switch {
+	case errors.Is(err, errCorrupt):
+		return nil, damaged(s.first(), "the archive segment of events %d to %d is %v", s.first(), s.last(), err)
+	case len(run) > 0 && before != s.Before, err == nil && (len(run) == 0 || run[len(run)-1].Checkpoint != s.After):
+		return nil, damaged(s.first(), "the archive segment of events %d to %d holds other events than its entry says", s.first(), s.last())
+	}
+	return run, err
+}
