@@ -35,6 +35,7 @@ type Config struct {
 	Output    OutputLimits `json:"output"`
 	Agent     AgentConfig  `json:"agent"`
 	EC2       EC2Config    `json:"ec2"`
+	TLS       TLSConfig    `json:"tls,omitzero"`
 }
 
 // InstanceType is a kind of machine that the dispatcher may start.
@@ -80,6 +81,15 @@ type AgentConfig struct {
 	User string `json:"user,omitempty"`
 	// AllowMounts, when not empty, lists the only folders that containers may mount from.
 	AllowMounts []string `json:"allow_mounts,omitempty"`
+}
+
+// TLSConfig names the PEM files that the bus and HTTP serve with. Without them
+// an authority is generated into the data folder.
+type TLSConfig struct {
+	Cert string `json:"cert,omitempty"`
+	Key  string `json:"key,omitempty"`
+	// CA is the authority that signed Cert, where clients' systems do not trust it.
+	CA string `json:"ca,omitempty"`
 }
 
 // DefaultConfig is the configuration of an empty file.

@@ -1,0 +1,52 @@
+package bus
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/muster/muster/events"
+)
+
+const maxLogLine = 1000
+
+var discard = slog.New(slog.DiscardHandler)
+
+// serverLog passes the embedded server's lines to slog. Its notices are routine,
+// and its errors mostly a client's, so each goes down a level.
+type serverLog struct {
+	log *slog.Logger
+	// fatal takes the first failure that keeps the server from starting.
+	fatal chan error
+}
+
+func (l *serverLog) Tracef(format string, args ...any)  { l.write(slog.LevelDebug, format, args) }
+func (l *serverLog) Debugf(format string, args ...any)  { l.write(slog.LevelDebug, format, args) }
+func (l *serverLog) Noticef(format string, args ...any) { l.write(slog.LevelDebug, format, args) }
+func (l *serverLog) Warnf(format string, args ...any)   { l.write(slog.LevelWarn, format, args) }
+func (l *serverLog) Errorf(format string, args ...any)  { l.write(slog.LevelWarn, format, args) }
+
+func (l *serverLog) Fatalf(format string, args ...any) {
+	select {
+	case l.fatal <- fmt.Errorf(format, args...):
+	default:
+		l.write(slog.LevelError, format, args)
+	}
+}
+
+func (l *serverLog) write(level slog.Level, format string, args []any) {
+	if ctx := context.Background(); l.log.Enabled(ctx, level) {
+		l.log.Log(ctx, level, "bus: "+events.Printable(fmt.Sprintf(format, args...), maxLogLine))
+	}
+}
+
+func logErrors(log *slog.Logger) nats.ErrHandler {
+	return func(_ *nats.Conn, sub *nats.Subscription, err error) {
+		if sub != nil {
+			err = fmt.Errorf("%s: %w", sub.Subject, err)
+		}
+		log.Warn("the connection to the bus reported an error", "error", err)
+	}
+}
