@@ -41,8 +41,9 @@ type Journal struct {
 	// batches holds a token for each atomic batch of output in flight.
 	batches chan struct{}
 
-	// outputCopy is set on a private copy, whose output is fetched on first use.
-	outputCopy func(context.Context) (*Journal, error)
+	// storesCopy is set on a private copy, whose output and submissions are
+	// fetched on first use.
+	storesCopy func(context.Context) (*Journal, error)
 	// release is run last to first by Close.
 	release []func() error
 }
@@ -94,7 +95,15 @@ func (j *Journal) Close() error {
 
 // Live is false for a private copy of a data folder or a backup, to which
 // nothing will be added.
-func (j *Journal) Live() bool { return j.outputCopy == nil }
+func (j *Journal) Live() bool { return j.storesCopy == nil }
+
+// stores returns the journal that has this one's output and submissions.
+func (j *Journal) stores(ctx context.Context) (*Journal, error) {
+	if j.storesCopy == nil {
+		return j, nil
+	}
+	return j.storesCopy(ctx)
+}
 
 // MaxEventBytes is the largest event payload that the server takes.
 func (j *Journal) MaxEventBytes() int { return int(j.nc.MaxPayload()) - headerRoom }

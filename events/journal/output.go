@@ -142,15 +142,13 @@ func (o *Output) Follow(ctx context.Context, ended <-chan struct{}) error {
 	}
 }
 
-func (o *Output) copyUntil(ctx context.Context, done func() bool) (err error) {
+func (o *Output) copyUntil(ctx context.Context, done func() bool) error {
 	if done() {
 		return nil
 	}
-	source := o.j
-	if source.outputCopy != nil {
-		if source, err = source.outputCopy(ctx); err != nil {
-			return err
-		}
+	source, err := o.j.stores(ctx)
+	if err != nil {
+		return err
 	}
 	s := scan{stream: outputStream, filter: outputSubject(o.job, o.attempt), from: o.next, to: forever - 1}
 	err = source.each(ctx, s, func(m message) error {

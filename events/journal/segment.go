@@ -77,13 +77,16 @@ func (s *segmentInfo) note(rec record, e events.Event) {
 	}
 }
 
+// finish turns the noted jobs into the index.
+func (s *segmentInfo) finish() { s.Jobs = coarsen(s.Jobs.Sorted(), maxIndexRanges) }
+
 // flush seals what has been added since the last segment, if anything.
 func (b *segmentBuilder) flush() error {
 	if len(b.body) == 0 {
 		return nil
 	}
 	info, packed := b.info, compress(b.body)
-	info.Jobs = coarsen(info.Jobs.Sorted(), maxIndexRanges)
+	info.finish()
 	b.info, b.body = segmentInfo{Before: info.After, After: info.After}, b.body[:0]
 	return b.sealed(info, packed)
 }

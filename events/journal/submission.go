@@ -73,6 +73,9 @@ func (j *Journal) packedSubmission(ctx context.Context, name string) ([]byte, er
 	if err != nil {
 		return nil, err
 	}
+	if j, err = j.stores(ctx); err != nil {
+		return nil, err
+	}
 	head, err := j.last(ctx, submissionStream, subject+"0")
 	if err != nil {
 		return nil, err
@@ -126,9 +129,13 @@ type Stored struct {
 
 // Submissions lists what is stored, oldest first, also what was left half put.
 func (j *Journal) Submissions(ctx context.Context) ([]Stored, error) {
+	j, err := j.stores(ctx)
+	if err != nil {
+		return nil, err
+	}
 	var list []Stored
 	places := map[string]int{}
-	err := j.each(ctx, scan{stream: submissionStream, filter: ">", headersOnly: true}, func(m message) error {
+	err = j.each(ctx, scan{stream: submissionStream, filter: ">", headersOnly: true}, func(m message) error {
 		name, _, _ := strings.Cut(strings.TrimPrefix(m.subject, submissionPrefix), ".")
 		if i, seen := places[name]; seen {
 			list[i].Time = m.time
