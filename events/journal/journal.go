@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -34,6 +35,8 @@ type Journal struct {
 	dir      string
 	replicas int
 	log      *slog.Logger
+	// tryTimeout bounds one try of a request.
+	tryTimeout time.Duration
 
 	streams sync.Map // of names to jetstream.Stream
 	index   segmentIndex
@@ -57,9 +60,10 @@ func Attach(nc *nats.Conn, o Options) (*Journal, error) {
 	}
 	return &Journal{
 		nc: nc, js: js, dir: o.Dir,
-		replicas: max(o.Replicas, 1),
-		log:      cmp.Or(o.Log, slog.New(slog.DiscardHandler)),
-		batches:  make(chan struct{}, maxOutputBatches),
+		replicas:   max(o.Replicas, 1),
+		log:        cmp.Or(o.Log, slog.New(slog.DiscardHandler)),
+		tryTimeout: tryTimeout(nc, o.Replicas),
+		batches:    make(chan struct{}, maxOutputBatches),
 	}, nil
 }
 

@@ -64,8 +64,8 @@ func passing(err error) bool {
 	}, func(target error) bool { return errors.Is(err, target) })
 }
 
-func (j *Journal) tryTimeout() time.Duration {
-	if j.replicas > 1 || j.nc.ConnectedClusterName() != "" {
+func tryTimeout(nc *nats.Conn, replicas int) time.Duration {
+	if replicas > 1 || nc.ConnectedClusterName() != "" {
 		return clusterTry
 	}
 	return loneTry
@@ -74,7 +74,7 @@ func (j *Journal) tryTimeout() time.Duration {
 // persist repeats a request, which must be safe to repeat, until it gets a
 // lasting answer or patience runs out.
 func (j *Journal) persist(ctx context.Context, try func(context.Context) error) error {
-	began, timeout := time.Now(), j.tryTimeout()
+	began, timeout := time.Now(), j.tryTimeout
 	for {
 		before := j.nc.LastError()
 		tryCtx, cancel := context.WithTimeout(ctx, timeout)

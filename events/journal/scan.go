@@ -130,7 +130,7 @@ func (j *Journal) each(ctx context.Context, s scan, visit func(message) error) e
 
 // consume advances s for as long as a new consumer delivers.
 func (j *Journal) consume(ctx context.Context, s *scan) error {
-	createCtx, cancel := context.WithTimeout(ctx, j.tryTimeout())
+	createCtx, cancel := context.WithTimeout(ctx, j.tryTimeout)
 	defer cancel()
 	consumer, err := j.js.CreateConsumer(createCtx, s.stream, jetstream.ConsumerConfig{
 		DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,
