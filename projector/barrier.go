@@ -115,6 +115,9 @@ func (j *Job) Dependencies() (pending bool, failed events.JobID) {
 	return pending, failed
 }
 
+// HasDependencies reports whether the job was submitted to wait for others.
+func (j *Job) HasDependencies() bool { return len(j.past().gates) > 0 }
+
 // Awaits reports whether a job that is about to be added will have to wait for its dependencies.
 func (s *State) Awaits(e *events.JobAdded) bool {
 	if e.AfterEach != 0 && s.outcomes.get(e.AfterEach) != events.Succeeded {

@@ -1,0 +1,136 @@
+package scheduler
+
+import (
+	"fmt"
+	"maps"
+
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/projector"
+)
+
+// updateBudget bounds the jobs that one update request changes.
+const updateBudget = 20_000
+
+func checkSelector(sel *events.Selector) error {
+	if !sel.All && !sel.Narrowed() {
+		return events.Errorf(events.CodeInvalid, "say which jobs: IDs, a submission, a tag, or all")
+	}
+	if len(sel.Tag) > events.MaxNameBytes {
+		return events.Errorf(events.CodeInvalid, "a tag has at most %d bytes", events.MaxNameBytes)
+	}
+	return nil
+}
+
+// Cancel accepts the cancellation of the selected jobs that have not ended, and counts them.
+func (s *Scheduler) Cancel(by string, sel events.Selector) (events.Changed, error) {
+	if err := checkSelector(&sel); err != nil {
+		return events.Changed{}, err
+	}
+	sel.Jobs = sel.Jobs.Sorted()
+	counts, err := s.state.Tally(sel)
+	if err == nil && (counts.Live() > 0 || sel.Tag != "" && len(s.state.Adding()) > 0) {
+		s.emit(&events.ClusterCancelling{Selector: sel, Cause: events.CauseCancelled, By: by})
+	}
+	return events.Changed{Count: counts.Live()}, err
+}
+
+// Update changes the priority or the needs of the selected jobs that have not ended.
+func (s *Scheduler) Update(by string, u events.Update) (changed events.Changed, err error) {
+	if err = checkSelector(&u.Selector); err != nil {
+		return changed, err
+	}
+	spec := events.JobSpec{Priority: u.Priority, CPUs: u.CPUs, Memory: u.Memory, Disk: u.Disk, GPUs: u.GPUs, Requires: u.Requires, Spot: u.Spot}
+	if key, err := spec.Check(); err != nil {
+		return changed, fmt.Errorf("%s: %w", key, err)
+	}
+	selected, err := s.state.Select(u.Selector)
+	if err != nil {
+		return changed, err
+	}
+	var updates []*events.JobUpdated
+	for j := range selected {
+		if j.ID() < u.From || j.State().Ended() || j.Doom() != "" {
+			continue
+		}
+		if changed.Count == updateBudget {
+			changed.Next = j.ID()
+			break
+		}
+		changed.Count++
+		e, err := updated(j, &u)
+		if err != nil {
+			return events.Changed{}, err
+		}
+		if e != nil {
+			e.By, updates = by, append(updates, e)
+		}
+	}
+	for _, e := range updates {
+		s.emit(e)
+		j := s.state.Job(e.Job)
+		s.settle(j)
+		if j.Queue() == events.QueueUnschedulable && s.fit(j.Class()).possible() {
+			s.activate(j, events.CauseUpdated)
+		}
+		s.recheck(j.Class())
+	}
+	return changed, nil
+}
+
+// updated is the event that applies u to j, or nil if it changes nothing.
+func updated(j *projector.Job, u *events.Update) (*events.JobUpdated, error) {
+	old := j.Class().Needs()
+	e := &events.JobUpdated{JobHeader: about(j), Cause: events.CauseUpdated, Priority: j.Priority(), Needs: *old}
+	override(&e.Priority, u.Priority)
+	override(&e.CPUs, u.CPUs)
+	override(&e.Memory, u.Memory)
+	override(&e.Disk, u.Disk)
+	override(&e.GPUs, u.GPUs)
+	if len(u.Requires) > 0 {
+		e.Requires = u.Requires
+	}
+	if u.Spot == events.SpotNever {
+		e.Spot = ""
+	} else if u.Spot != "" {
+		e.Spot = u.Spot
+	}
+	sameNeeds := e.Resources == old.Resources && e.Spot == old.Spot && maps.Equal(e.Requires, old.Requires)
+	switch {
+	case sameNeeds && e.Priority == j.Priority():
+		return nil, nil
+	case j.Attempt() != nil && !sameNeeds:
+		return nil, events.Errorf(events.CodeConflict, "job %d is on an instance, so its resources cannot change: set its priority to 0 first, or cancel it", j.ID())
+	case j.Attempt() != nil && e.Priority == 0 && j.AtMostOnce():
+		return nil, events.Errorf(events.CodeConflict, "job %d has at_most_once, and priority 0 would make it start again: cancel it instead", j.ID())
+	}
+	return e, nil
+}
+
+func override[T any](field, value *T) {
+	if value != nil {
+		*field = *value
+	}
+}
+
+// SetMode holds, drains, releases or kills an instance for an operator.
+func (s *Scheduler) SetMode(by string, id events.InstanceID, mode events.Mode) error {
+	i := s.state.Instance(id)
+	if i == nil {
+		return events.Errorf(events.CodeNotFound, "there is no instance %q: see muster instances", id)
+	}
+	state, _ := i.State()
+	current, _ := i.Mode()
+	switch {
+	case mode != events.ModeRun && mode != events.ModeHold && mode != events.ModeDrain && mode != events.ModeKill:
+		return events.Errorf(events.CodeInvalid, "%q is not one of run, hold, drain and kill", mode)
+	case state == events.StateStopping && (mode == events.ModeRun || mode == events.ModeHold):
+		return events.Errorf(events.CodeConflict, "instance %s is already stopping", id)
+	case state == events.StateStopping || mode == current:
+	case mode == events.ModeKill:
+		s.stop(i, &events.InstanceStopping{InstanceHeader: aboutInstance(i, events.CauseOperator), By: by})
+	default:
+		s.setMode(i, mode, events.CauseOperator, by)
+		s.fits.stale, s.nextSweep = true, s.now
+	}
+	return nil
+}
