@@ -1,0 +1,9 @@
+package cgroup
+
+import (
+	"errors"
+	"syscall"
+)
+
+// Enclose fails: macOS has no control groups.
+func (Group) Enclose(*syscall.SysProcAttr, func() error) error { return errors.ErrUnsupported }

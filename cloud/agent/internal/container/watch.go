@@ -1,0 +1,231 @@
+package container
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/containerd/errdefs"
+	"github.com/moby/moby/api/pkg/stdcopy"
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/client"
+
+	"github.com/muster/muster/events"
+)
+
+const (
+	// exitKilled is the exit code of a process that was sent KILL.
+	exitKilled = 137
+	// drainWithin is how long the output of a container that has ended may take to arrive.
+	drainWithin = 10 * time.Second
+)
+
+// Watch names a container, bounds it, and takes what it does.
+type Watch struct {
+	Name string
+	// Memory and TimeLimit are no limit when 0.
+	Memory               events.Bytes
+	TimeLimit, KillAfter time.Duration
+	// Stdout and Stderr must not fail. They have been given HeldStdout and HeldStderr bytes before.
+	Stdout, Stderr         io.Writer
+	HeldStdout, HeldStderr int64
+	// Started is called once the container runs. Overtime is called at the time
+	// limit, and it is for the caller to stop the container then.
+	Started, Overtime func()
+}
+
+// Result is how a container ended.
+type Result struct {
+	Started bool
+	// Cause is empty when it was stopped.
+	Cause    events.Cause
+	ExitCode *int
+	Message  string
+	Runtime  time.Duration
+	// Exists says that there is a container to remove.
+	Exists bool
+}
+
+func (r Result) existing() Result {
+	r.Exists = true
+	return r
+}
+
+// Adopt watches a container that another process started, as [Engine.Run] would have.
+func (e *Engine) Adopt(stop context.Context, w *Watch) Result {
+	state, err := e.inspect(w.Name)
+	if err != nil {
+		return Result{Cause: events.CauseAgentRestarted, Message: "its container was not found after the agent restarted: " + words(err)}
+	}
+	began := parseTime(state.StartedAt)
+	if began.IsZero() {
+		return Result{Cause: events.CauseAgentRestarted, Exists: true}
+	}
+	// Only the time so far is taken from the wall clock.
+	return e.watch(stop, w, time.Now().Add(-max(0, time.Since(began))), nil)
+}
+
+func parseTime(text string) time.Time {
+	t, _ := time.Parse(time.RFC3339Nano, text)
+	return t
+}
+
+func (e *Engine) inspect(name string) (state *container.State, err error) {
+	err = e.insist(context.Background(), func(ctx context.Context, api *client.Client) error {
+		found, err := api.ContainerInspect(ctx, name, client.ContainerInspectOptions{})
+		if state = found.Container.State; err == nil && state == nil {
+			return fmt.Errorf("the engine gave no state for %s", name)
+		}
+		return err
+	})
+	return state, err
+}
+
+// watch sees a container that was started to its end. live is its output from the start, if that is attached.
+func (e *Engine) watch(stop context.Context, w *Watch, began time.Time, live *output) Result {
+	w.Started()
+	ended, end := context.WithCancel(context.Background())
+	var helpers sync.WaitGroup
+	helpers.Go(func() { e.enforce(stop, ended, w, began) })
+	state, err := e.await(w, live)
+	stopped := stop.Err() != nil
+	end()
+	helpers.Wait()
+
+	result := Result{Started: true, Runtime: time.Since(began), Exists: true}
+	if err != nil {
+		result.Exists = false
+		if !stopped {
+			result.Cause = events.CauseStartError
+		}
+		result.Message = "the container engine lost its container: " + words(err)
+		return result
+	}
+	if live == nil {
+		result.Runtime = max(0, parseTime(state.FinishedAt).Sub(parseTime(state.StartedAt)))
+	}
+	result.ExitCode = &state.ExitCode
+	switch {
+	case stopped:
+	case state.OOMKilled && state.ExitCode != 0:
+		result.Cause, result.Message = events.CauseOutOfMemory, "killed for using more memory than it may"
+		if w.Memory > 0 {
+			result.Message = fmt.Sprintf("killed for using more than its %s of memory", w.Memory)
+		}
+	case w.Memory > 0 && state.ExitCode == exitKilled: // Podman does not always set OOMKilled.
+		result.Cause = events.CauseOutOfMemory
+		result.Message = fmt.Sprintf("killed, most likely for using more than its %s of memory", w.Memory)
+	default:
+		result.Cause = events.CauseExit
+	}
+	return result
+}
+
+// enforce tells of the time limit, and ends the container once stop ends.
+func (e *Engine) enforce(stop, ended context.Context, w *Watch, began time.Time) {
+	var limit <-chan time.Time
+	// An adopted container that ended within its limit is not to be blamed for the agent's absence.
+	if w.TimeLimit > 0 {
+		limit = time.After(w.TimeLimit - time.Since(began))
+	}
+	for stop.Err() == nil {
+		select {
+		case <-ended.Done():
+			return
+		case <-stop.Done():
+		case <-limit:
+			if state, err := e.inspect(w.Name); err != nil || state.Running {
+				w.Overtime()
+			}
+		}
+	}
+	for signal, wait := "TERM", w.KillAfter; ; signal, wait = "KILL", time.Second {
+		if api, err := e.client(); err == nil {
+			_, _ = api.ContainerKill(ended, w.Name, client.ContainerKillOptions{Signal: signal}) // await tells whether it worked.
+		}
+		select {
+		case <-ended.Done():
+			return
+		case <-time.After(wait):
+		}
+	}
+}
+
+// output is a container's stdout and stderr, from their start, as the engine interleaves them.
+type output struct {
+	stream io.Reader
+	close  func()
+}
+
+// await passes on a container's output, and returns its state once it has
+// ended. It rides out a restart of the engine.
+func (e *Engine) await(w *Watch, out *output) (*container.State, error) {
+	stdout, stderr := &resumer{to: w.Stdout, held: w.HeldStdout}, &resumer{to: w.Stderr, held: w.HeldStderr}
+	for ; ; out = nil {
+		api, err := e.client()
+		if err != nil {
+			return nil, err
+		}
+		if out == nil {
+			out = logs(api, w.Name)
+		}
+		stdout.seen, stderr.seen = 0, 0
+		copied := make(chan struct{})
+		go func() {
+			defer close(copied)
+			_, _ = stdcopy.StdCopy(stdout, stderr, out.stream) // The wait breaks when this does.
+		}()
+		waited := wait(api, w.Name)
+		if waited == nil {
+			select {
+			case <-copied:
+			case <-time.After(drainWithin):
+			}
+		}
+		out.close()
+		<-copied
+		state, err := e.inspect(w.Name)
+		if err != nil || (waited == nil && !state.Running) {
+			return state, err
+		}
+		if errdefs.IsNotFound(waited) {
+			return nil, waited
+		}
+		time.Sleep(retryEvery)
+	}
+}
+
+func wait(api *client.Client, name string) error {
+	waiting := api.ContainerWait(context.Background(), name, client.ContainerWaitOptions{Condition: container.WaitConditionNotRunning})
+	select {
+	case <-waiting.Result:
+		return nil
+	case err := <-waiting.Error:
+		return err
+	}
+}
+
+// logs reads the engine's own copy of the output. Without one there is no output to be had.
+func logs(api *client.Client, name string) *output {
+	stream, err := api.ContainerLogs(context.Background(), name, client.ContainerLogsOptions{ShowStdout: true, ShowStderr: true, Follow: true})
+	if err != nil {
+		return &output{stream: io.MultiReader(), close: func() {}}
+	}
+	return &output{stream: stream, close: func() { _ = stream.Close() }}
+}
+
+// resumer is given a stream from its start, maybe several times, and passes each byte on once.
+type resumer struct {
+	to         io.Writer
+	held, seen int64
+}
+
+func (r *resumer) Write(data []byte) (int, error) {
+	skip := min(max(r.held-r.seen, 0), int64(len(data)))
+	r.seen += int64(len(data))
+	r.held = max(r.held, r.seen)
+	_, err := r.to.Write(data[skip:])
+	return len(data), err
+}

@@ -1,0 +1,260 @@
+package keeper
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/cloud/agent/internal/proc"
+	"github.com/muster/muster/cloud/agent/internal/spool"
+	"github.com/muster/muster/events"
+)
+
+const (
+	// firstNote is how long the news of a start waits to travel with the end.
+	firstNote = 5 * time.Millisecond
+	// noteEvery spaces the notes that only tell of more output.
+	noteEvery = 50 * time.Millisecond
+	// linger is how long processes that outlive the first may finish unasked,
+	// as the tee in `exec > >(tee log)` does.
+	linger = 200 * time.Millisecond
+	// orphanedKillAfter bounds the time from TERM to KILL once the agent is gone.
+	orphanedKillAfter = time.Second
+	// The tree is looked at again after a pause between these.
+	shortestPause, longestPause = time.Millisecond, 250 * time.Millisecond
+	never                       = time.Duration(math.MaxInt64)
+)
+
+// What a run waits on, by index in run.fds. The two streams come first.
+const (
+	pollOrders = len(spool.Streams) + iota
+	pollExit
+	pollCount
+)
+
+// run is one task under way. Its times count from began, on the monotonic clock.
+type run struct {
+	*server
+	task    *Task
+	tree    tree
+	fds     [pollCount]unix.PollFd
+	writers [len(spool.Streams)]*spool.Writer
+	began   time.Time
+	// note is how things stand, and told is what the agent knows.
+	note, told Note
+	// cause is why the first process was asked to stop.
+	cause events.Cause
+	// changed is when an end last came nearer. It is looked for most often just after.
+	changed                         time.Duration
+	noteAt, limitAt, termAt, killAt time.Duration
+}
+
+// run returns once nothing of the task is left.
+func (s *server) run(task *Task) Note {
+	r := &run{server: s, task: task, began: time.Now(), note: Note{Ticket: task.Ticket},
+		noteAt: firstNote, limitAt: cmp.Or(task.TimeLimit.Std(), never), termAt: never, killAt: never}
+	for i := range r.fds {
+		r.fds[i] = unix.PollFd{Fd: -1, Events: unix.POLLIN}
+	}
+	for _, stream := range spool.Streams {
+		r.writers[stream] = s.output.Writer(task.Ticket, stream, 0, task.OutputLimit)
+	}
+	if err := r.start(); err != nil {
+		r.fail(err)
+	} else {
+		r.watch()
+		r.judge()
+	}
+	r.close()
+	return r.note
+}
+
+func (r *run) start() error {
+	var ends [len(spool.Streams)]int
+	for _, stream := range spool.Streams {
+		pipe, err := proc.Pipe()
+		if err != nil {
+			return fmt.Errorf("making a pipe: %w", err)
+		}
+		defer unix.Close(pipe[1])
+		r.fds[stream].Fd, ends[stream] = int32(pipe[0]), pipe[1]
+		if user := r.task.User; user != nil {
+			_ = unix.Fchown(pipe[1], int(user.Uid), int(user.Gid)) // Lets it open /dev/stdout, where pipes have owners.
+		}
+	}
+	pid, err := spawn(r.task, r.environ, ends[spool.Stdout], ends[spool.Stderr])
+	if err != nil {
+		return err
+	}
+	r.tree.leader, r.note.Started = pid, true
+	r.fds[pollOrders].Fd, r.fds[pollExit].Fd = ordersFD, int32(proc.ExitFD(pid))
+	return nil
+}
+
+func (r *run) fail(err error) {
+	r.note.Cause, r.note.Message = events.CauseStartError, err.Error()
+	if own, ok := errors.AsType[*cannotRun](err); ok {
+		r.note.Cause, r.note.ExitCode = events.CauseCannotRun, own.exitCode
+		fmt.Fprintf(r.writers[spool.Stderr], "muster: %s\n", own.message)
+	}
+}
+
+func (r *run) watch() {
+	for now := time.Duration(0); ; {
+		r.poll(r.pause(now))
+		now = time.Since(r.began)
+		running := r.tree.status == nil
+		if r.tree.reap() {
+			return
+		}
+		if running && r.tree.status != nil {
+			r.drop(pollExit)
+			r.changed, r.limitAt, r.termAt = now, never, min(r.termAt, now+linger)
+		}
+		if r.fds[pollOrders].Revents != 0 || r.orders.Buffered() > 0 {
+			r.obey(now)
+		}
+		r.enforce(now)
+		r.inform(now)
+	}
+}
+
+// pause is how long nothing needs doing unless a descriptor says so.
+func (r *run) pause(now time.Duration) time.Duration {
+	if r.orders.Buffered() > 0 {
+		return 0
+	}
+	pause := longestPause
+	if r.fds[pollExit].Fd < 0 || r.killAt <= now {
+		pause = min(max((now-r.changed)/4, shortestPause), longestPause)
+	}
+	next := min(r.limitAt, r.termAt)
+	if r.killAt > now {
+		next = min(next, r.killAt)
+	}
+	if r.note != r.told {
+		next = min(next, r.noteAt)
+	}
+	return max(0, min(pause, next-now))
+}
+
+// poll waits for at most pause, spools what was printed, and reports whether there was any.
+func (r *run) poll(pause time.Duration) (printed bool) {
+	for i := range r.fds {
+		r.fds[i].Revents = 0
+	}
+	if _, err := unix.Poll(r.fds[:], int((pause+time.Millisecond-1)/time.Millisecond)); err != nil {
+		return errors.Is(err, unix.EINTR)
+	}
+	for _, stream := range spool.Streams {
+		if r.fds[stream].Revents == 0 {
+			continue
+		}
+		switch n, err := unix.Read(int(r.fds[stream].Fd), r.buffer); {
+		case n > 0:
+			_, _ = r.writers[stream].Write(r.buffer[:n])
+			r.note.Output[stream], printed = r.writers[stream].Size(), true
+		case !errors.Is(err, unix.EINTR):
+			r.drop(int(stream))
+			r.changed = time.Since(r.began)
+		}
+	}
+	return printed
+}
+
+func (r *run) drop(index int) {
+	if fd := r.fds[index].Fd; fd >= 0 {
+		_ = unix.Close(int(fd))
+		r.fds[index].Fd = -1
+	}
+}
+
+func (r *run) obey(now time.Duration) {
+	switch o := r.receive(); {
+	case r.orphaned:
+		r.fds[pollOrders].Fd = -1
+		r.stop(events.CauseAgentRestarted, now)
+		r.killAt = min(r.killAt, now+min(r.task.KillAfter.Std(), orphanedKillAfter))
+	case o.Stop != nil && o.Stop.Ticket == r.task.Ticket:
+		r.stop(o.Stop.Cause, now)
+	}
+}
+
+// stop begins to end the tree. A first process that has ended keeps its result.
+func (r *run) stop(cause events.Cause, now time.Duration) {
+	if r.tree.status == nil && r.cause == "" {
+		r.cause, r.limitAt, r.termAt = cause, never, now
+	}
+}
+
+func (r *run) enforce(now time.Duration) {
+	if now >= r.limitAt {
+		r.note.Overtime, r.noteAt = true, now
+		r.stop(events.CauseTimeLimit, now)
+	}
+	if now >= r.termAt {
+		r.tree.terminate()
+		r.changed, r.termAt, r.killAt = now, never, min(r.killAt, now+min(r.task.KillAfter.Std(), never-now))
+	}
+	if now >= r.killAt {
+		r.tree.kill()
+		r.changed = r.killAt
+	}
+}
+
+func (r *run) inform(now time.Duration) {
+	if r.note != r.told && now >= r.noteAt {
+		r.tell(&r.note)
+		if r.note.Output != r.told.Output {
+			r.noteAt = now + noteEvery
+		}
+		r.told = r.note
+	}
+}
+
+// judge says how a tree that is gone ended.
+func (r *run) judge() {
+	status := *r.tree.status
+	code := status.ExitStatus()
+	r.note.Cause, r.note.ExitCode, r.note.Nanos = cmp.Or(r.cause, events.CauseExit), &code, int64(time.Since(r.began))
+	if status.Signaled() {
+		code = 128 + int(status.Signal())
+	}
+	switch {
+	case r.cause != "" || code == 0:
+	case r.task.Group != nil && r.task.Group.OutOfMemory():
+		r.note.Cause = events.CauseOutOfMemory
+		r.note.Message = fmt.Sprintf("killed for using more than its %s of memory", r.task.Memory)
+	case status.Signaled():
+		r.note.Message = "ended by " + cmp.Or(unix.SignalName(syscall.Signal(code-128)), "a signal")
+	}
+}
+
+// close spools what is still in the pipes, and lets go of everything.
+func (r *run) close() {
+	r.drop(pollExit)
+	r.fds[pollOrders].Fd = -1
+	// A process outside the tree may have been handed a pipe, so this takes no
+	// more than a pipe can hold and does not wait for its end.
+	const fullPipe = 1 << 20
+	for range fullPipe/len(r.buffer) + 1 {
+		if (r.fds[spool.Stdout].Fd < 0 && r.fds[spool.Stderr].Fd < 0) || !r.poll(0) {
+			break
+		}
+	}
+	for _, stream := range spool.Streams {
+		r.drop(int(stream))
+		r.note.Output[stream] = r.writers[stream].Size()
+		if err := r.writers[stream].Close(); err != nil && r.note.Message == "" {
+			r.note.Message = err.Error()
+		}
+	}
+	if r.task.Group != nil {
+		_ = r.task.Group.Remove() // The next agent removes what is left.
+	}
+}

@@ -1,0 +1,97 @@
+package keeper
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"syscall"
+
+	"github.com/muster/muster/cloud/agent/internal/frame"
+	"github.com/muster/muster/cloud/agent/internal/proc"
+	"github.com/muster/muster/cloud/agent/internal/spool"
+)
+
+// init turns the process into a keeper if [Start] started it. Doing so here
+// means that no program with an agent in it can forget to.
+func init() {
+	if len(os.Args) != 4 || os.Args[1] != subcommand {
+		return
+	}
+	// Initialisation keeps the main thread, so this runs on another, as cgroup.Group.Enclose needs.
+	go func() {
+		runtime.LockOSThread()
+		if err := serve(spool.Dir(os.Args[2]), os.Args[3]); err != nil {
+			fmt.Fprintln(os.Stderr, "muster: keeper:", err)
+			os.Exit(1)
+		}
+		os.Exit(0)
+	}()
+	select {}
+}
+
+// server is the keeper process. It has a single thread of control.
+type server struct {
+	orders  *bufio.Reader
+	notes   *os.File
+	output  spool.Dir
+	environ []string
+	buffer  []byte
+	// orphaned says that the agent is gone.
+	orphaned bool
+}
+
+func serve(output spool.Dir, lastWords string) error {
+	// Only its agent ends a keeper. Unlike ignored signals, caught ones are back to normal in a job.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM)
+	for _, fd := range []int{ordersFD, notesFD, presenceFD} {
+		syscall.CloseOnExec(fd)
+	}
+	if err := proc.AdoptOrphans(); err != nil {
+		return fmt.Errorf("becoming a subreaper: %w", err)
+	}
+	s := &server{
+		orders: bufio.NewReader(os.NewFile(ordersFD, "orders")),
+		notes:  os.NewFile(notesFD, "notes"),
+		output: output,
+		buffer: make([]byte, 64<<10),
+	}
+	var last Note
+	for !s.orphaned {
+		if o := s.receive(); o.Task != nil {
+			last = s.run(o.Task)
+			s.tell(&last)
+		}
+	}
+	if last.Ticket == 0 {
+		return nil
+	}
+	// The agent may have died before it recorded this, even if it was sent.
+	file, err := os.Create(filepath.Join(lastWords, strconv.FormatUint(uint64(last.Ticket), 10)))
+	if err != nil {
+		return err
+	}
+	_, err = frame.Write(file, &last)
+	return errors.Join(err, file.Close())
+}
+
+// receive returns an empty order once the agent is gone.
+func (s *server) receive() order {
+	var o order
+	if err := frame.Read(s.orders, &o); err != nil {
+		s.orphaned = true
+		return order{}
+	}
+	if o.Environ != nil {
+		s.environ = o.Environ.Entries
+	}
+	return o
+}
+
+func (s *server) tell(note *Note) {
+	_, _ = frame.Write(s.notes, note) // receive notices an agent that is gone.
+}

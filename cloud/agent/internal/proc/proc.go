@@ -1,0 +1,64 @@
+// Package proc is what the agent asks of the kernel about processes, on each
+// operating system.
+package proc
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"syscall"
+	"time"
+)
+
+// Process is a process that has not ended.
+type Process struct {
+	PID, Parent, Group int
+}
+
+// Family returns the processes that match, with all of their descendants. It
+// never includes the caller.
+func Family(match func(Process) bool) ([]Process, error) {
+	all, err := list()
+	if err != nil {
+		return nil, fmt.Errorf("listing processes: %w", err)
+	}
+	var family []Process
+	others := map[int][]Process{}
+	for _, p := range all {
+		switch {
+		case p.PID == os.Getpid():
+		case match(p):
+			family = append(family, p)
+		default:
+			others[p.Parent] = append(others[p.Parent], p)
+		}
+	}
+	for i := 0; i < len(family); i++ {
+		family = append(family, others[family[i].PID]...)
+	}
+	return family, nil
+}
+
+// Sweep kills the processes whose environment has an entry that starts with
+// mark, along with their process groups and descendants. It returns once they are gone.
+func Sweep(ctx context.Context, mark string) error {
+	var groups []int
+	for {
+		family, err := Family(func(p Process) bool { return slices.Contains(groups, p.Group) || marked(p.PID, mark) })
+		if err != nil || len(family) == 0 {
+			return err
+		}
+		for _, p := range family {
+			if p.Group != syscall.Getpgrp() && !slices.Contains(groups, p.Group) {
+				groups = append(groups, p.Group)
+			}
+			_ = syscall.Kill(p.PID, syscall.SIGKILL) // The next listing shows whether it worked.
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("waiting for process %d to end: %w", family[0].PID, ctx.Err())
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+}

@@ -1,0 +1,86 @@
+package proc
+
+import (
+	"bytes"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// Self is the path that runs this very program, even after its file was replaced.
+func Self() (string, error) { return "/proc/self/exe", nil }
+
+// AdoptOrphans makes the caller the parent of each descendant that loses its own.
+func AdoptOrphans() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
+
+// GroupOutlives reports whether a process group that the caller started can
+// still have members although the caller has no children. After
+// [AdoptOrphans] it cannot.
+func GroupOutlives(int) bool { return false }
+
+// DieWithParent has the kernel kill the new process if the calling thread ends.
+func DieWithParent(attr *syscall.SysProcAttr) { attr.Pdeathsig = syscall.SIGKILL }
+
+// ExitFD returns a descriptor that is readable once the process has ended, or
+// -1 where the kernel has none.
+func ExitFD(pid int) int {
+	fd, err := unix.PidfdOpen(pid, 0)
+	if err != nil {
+		return -1
+	}
+	return fd
+}
+
+// Pipe returns the reading and the writing end of a pipe that closes on exec.
+func Pipe() (ends [2]int, err error) {
+	err = unix.Pipe2(ends[:], unix.O_CLOEXEC)
+	return ends, err
+}
+
+// BootID changes whenever the machine starts.
+func BootID() (string, error) {
+	id, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	return strings.TrimSpace(string(id)), err
+}
+
+func list() ([]Process, error) {
+	entries, err := os.ReadDir("/proc")
+	if err != nil {
+		return nil, err
+	}
+	var all []Process
+	for _, entry := range entries {
+		pid, err := strconv.Atoi(entry.Name())
+		if err != nil {
+			continue
+		}
+		if stat, err := os.ReadFile("/proc/" + entry.Name() + "/stat"); err == nil {
+			if p, alive := parseStat(pid, stat); alive {
+				all = append(all, p)
+			}
+		}
+	}
+	return all, nil
+}
+
+// parseStat reads /proc/PID/stat, whose second field may hold any text.
+func parseStat(pid int, stat []byte) (p Process, alive bool) {
+	const state, parent, group, threads = 0, 1, 2, 17
+	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	// A process whose first thread has ended shows as a zombie while the others run.
+	if len(fields) <= threads || (fields[state] == "Z" && fields[threads] == "1") {
+		return p, false
+	}
+	p.PID = pid
+	p.Parent, _ = strconv.Atoi(fields[parent])
+	p.Group, _ = strconv.Atoi(fields[group])
+	return p, true
+}
+
+func marked(pid int, mark string) bool {
+	environ, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/environ")
+	return bytes.HasPrefix(environ, []byte(mark)) || bytes.Contains(environ, []byte("\x00"+mark))
+}

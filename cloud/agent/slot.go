@@ -1,0 +1,80 @@
+package agent
+
+import (
+	"time"
+
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/events/wire"
+)
+
+// slot runs attempts one after another. It exists while it has any. The agent's mu guards it.
+type slot struct {
+	waiting []*attempt
+	// since is when the current attempt's turn came, and zero before the first.
+	since time.Time
+}
+
+// enqueue gives t its turn in its slot. The caller holds mu.
+func (a *agent) enqueue(t *attempt) {
+	s := a.slots[t.order.Slot]
+	if s == nil {
+		s = new(slot)
+		a.slots[t.order.Slot] = s
+		a.running.Go(func() { a.runSlot(t.order.Slot, s) })
+	}
+	s.waiting = append(s.waiting, t)
+	a.handBack(s)
+}
+
+// handBack recalls the attempts that wait behind a long one. The caller holds mu.
+func (a *agent) handBack(s *slot) {
+	if s.since.IsZero() || time.Since(s.since) < wire.Patience.Std() {
+		return
+	}
+	for _, t := range s.waiting {
+		a.stop(t, events.CauseRecalled)
+	}
+	s.waiting = nil
+}
+
+func (a *agent) runSlot(id wire.Ticket, s *slot) {
+	patience := time.AfterFunc(wire.Patience.Std(), func() {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		a.handBack(s)
+	})
+	defer patience.Stop()
+	for {
+		t, adopted := a.nextTurn(id, s)
+		if t == nil {
+			return
+		}
+		patience.Reset(wire.Patience.Std())
+		if adopted {
+			a.adoptContainer(t)
+			continue
+		}
+		switch setup, err := a.setupOf(t); {
+		case err != nil:
+			a.finish(t, machineFault(err))
+		case setup.Image != "":
+			a.runContainer(t, setup)
+		default:
+			a.runProcess(t, setup)
+		}
+	}
+}
+
+// nextTurn returns the slot's next attempt, or else nil and closes the slot.
+func (a *agent) nextTurn(id wire.Ticket, s *slot) (t *attempt, adopted bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for len(s.waiting) > 0 {
+		if t, s.waiting = s.waiting[0], s.waiting[1:]; !t.ended {
+			s.since = time.Now()
+			return t, t.Begun
+		}
+	}
+	delete(a.slots, id)
+	return nil, false
+}

@@ -1,0 +1,156 @@
+package local
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"log/slog"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/muster/muster/cloud/agent"
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/events/bus"
+)
+
+const (
+	// An agent's arguments are these two and its instance's folder.
+	subcommand, instanceFlag = "agent", "--local-instance"
+	// giveUpIdle is how long an agent with nothing to run waits for a dispatcher.
+	giveUpIdle = 15 * time.Second
+	// folderCheck is how often an agent makes sure that its instance still exists.
+	folderCheck = 500 * time.Millisecond
+	// largestLog is the size at which the agents' log begins anew.
+	largestLog = 4 << 20
+)
+
+// revive starts an instance's agent unless it has one or is condemned. Of two
+// that are started at once, one exits.
+func (d *Driver) revive(in instance) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.children[in] {
+		return nil
+	}
+	if pid, err := in.agentPID(); pid != 0 || err != nil {
+		return err
+	}
+	if _, err := os.Stat(in.specFile()); err != nil {
+		return err
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	log, err := d.openLog()
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	process := &exec.Cmd{
+		Path: self, Args: []string{self, subcommand, instanceFlag, string(in)},
+		Env:    slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, bus.CredentialEnv+"=") }),
+		Dir:    "/",
+		Stdout: log, Stderr: log,
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	}
+	if err := process.Start(); err != nil {
+		return err
+	}
+	d.children[in] = true
+	go func() {
+		_ = process.Wait() // The agent says in its log how it ended.
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		delete(d.children, in)
+	}()
+	return nil
+}
+
+func (d *Driver) openLog() (*os.File, error) {
+	path, flags := filepath.Join(d.root(), "agents.log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND
+	if info, err := os.Stat(path); err == nil && info.Size() > largestLog {
+		flags |= os.O_TRUNC
+	}
+	return os.OpenFile(path, flags, 0o600)
+}
+
+// init turns the process into an agent if revive started it. Doing so here
+// means that no program with this driver in it can forget to.
+func init() {
+	if len(os.Args) != 4 || os.Args[1] != subcommand || os.Args[2] != instanceFlag {
+		return
+	}
+	go func() {
+		in := instance(os.Args[3])
+		log := slog.New(slog.NewTextHandler(os.Stderr, nil)).With("agent", filepath.Base(string(in)))
+		if err := runAgent(in, log); err != nil {
+			log.Error("agent failed", "error", err)
+			os.Exit(1)
+		}
+		os.Exit(0)
+	}()
+	select {}
+}
+
+var errDeleted = errors.New("its folder was deleted")
+
+func runAgent(in instance, log *slog.Logger) error {
+	closeInherited()
+	lock, err := os.OpenFile(in.lockFile(), os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if err := syscall.FcntlFlock(lock.Fd(), syscall.F_SETLK, &syscall.Flock_t{Type: syscall.F_WRLCK}); err != nil {
+		if errors.Is(err, syscall.EAGAIN) || errors.Is(err, syscall.EACCES) {
+			return nil // The instance has an agent.
+		}
+		return err
+	}
+	s, err := in.readSpec()
+	if err != nil {
+		return err
+	}
+	signalled, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
+	defer stop()
+	ctx, cancel := context.WithCancelCause(signalled)
+	defer cancel(nil)
+	go func() {
+		for in.lockedBy(lock) {
+			time.Sleep(folderCheck)
+		}
+		cancel(errDeleted)
+	}()
+	err = agent.Run(ctx, agent.Options{
+		State: in.state(), Data: s.Data, Server: s.Server, Credential: s.Credential,
+		Instance: s.Instance, GPUs: s.GPUs, Jobs: s.Jobs, GiveUpIdle: giveUpIdle, Log: log,
+	})
+	switch code := events.CodeOf(err); {
+	case ctx.Err() != nil || errors.Is(err, agent.ErrGaveUp):
+		return nil
+	case err == nil || code == events.CodeDenied || code == events.CodeInvalid:
+		// No dispatcher wants this instance, so it goes as a machine that powers off does.
+		return errors.Join(err, in.remove())
+	}
+	return err
+}
+
+// lockedBy reports whether the folder is still the one that lock was opened in.
+func (in instance) lockedBy(lock *os.File) bool {
+	ours, err := lock.Stat()
+	if err != nil {
+		return false
+	}
+	present, err := os.Stat(in.lockFile())
+	if err != nil {
+		return !errors.Is(err, fs.ErrNotExist)
+	}
+	return os.SameFile(ours, present)
+}
