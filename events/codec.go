@@ -5,6 +5,7 @@ import (
 	"encoding"
 	"errors"
 	"fmt"
+	"reflect"
 	"sync"
 
 	"github.com/vmihailenco/msgpack/v5"
@@ -16,16 +17,24 @@ var ErrNewerFormat = errors.New("written by a newer release of Muster")
 // Encode returns the payload of a stamped event: a msgpack map with the same
 // names as its JSON.
 func Encode(e Event) ([]byte, error) {
-	payload, err := Marshal(e)
+	enc := openEncoder()
+	defer enc.close()
+	payload, err := enc.encodeEvent(e)
 	if err != nil {
 		return nil, fmt.Errorf("encoding %s: %w", e.Kind(), err)
 	}
 	return payload, nil
 }
 
-// Decode reads the payload of an event. The caller sets Seq.
+// Decode reads the payload of an event. The caller sets Seq. An event of a type
+// that this release does not know is an [*Unknown].
 func Decode(payload []byte) (Event, error) {
-	version, kind, err := identify(payload)
+	w := walker{data: payload}
+	f, n, err := w.header()
+	if err != nil || f != formMap {
+		return nil, errors.New("not a Muster event: it is no msgpack map")
+	}
+	version, kind, err := identify(w, n)
 	if err != nil {
 		return nil, fmt.Errorf("not a Muster event: %w", err)
 	}
@@ -33,60 +42,93 @@ func Decode(payload []byte) (Event, error) {
 		return nil, fmt.Errorf("event format %d was %w, and this one reads format %d: upgrade", version, ErrNewerFormat, Format)
 	}
 	var e Event
-	if blank, known := blanks[kind]; known {
+	if blank, known := blanks[Type(kind)]; known {
 		e = blank()
 	} else {
 		e = new(Unknown)
 	}
-	if err := Unmarshal(payload, e); err != nil {
-		return nil, fmt.Errorf("decoding a %q event: %w", kind, err)
+	if err := decodeEvent(w, n, e); err != nil {
+		return nil, fmt.Errorf("decoding a %s event: %w", quote(string(kind)), err)
 	}
 	return e, nil
 }
 
-// identify finds a payload's version and type, which Encode writes first.
-func identify(payload []byte) (version int, kind Type, err error) {
-	d := openDecoder(payload)
-	defer d.close()
-	n, err := d.DecodeMapLen()
-	for ; err == nil && n > 0 && (version == 0 || kind == ""); n-- {
-		var text string
-		switch text, err = d.DecodeString(); {
-		case err != nil:
-		case text == "v":
-			version, err = d.DecodeInt()
-		case text == "type":
-			text, err = d.DecodeString()
-			kind = Type(text)
+var errNoKey = errors.New("a key is missing or is no string")
+
+// identify finds the version and type, which Encode writes first, among the n
+// keys and values that w stands before.
+func identify(w walker, n int) (version uint64, kind []byte, err error) {
+	for ; err == nil && n > 0 && (version == 0 || len(kind) == 0); n-- {
+		key, ok := w.text()
+		if !ok {
+			return 0, nil, errNoKey
+		}
+		switch string(key) {
+		case "v":
+			version, ok = w.number()
+		case "type":
+			kind, ok = w.text()
 		default:
-			err = d.Skip()
+			ok = false
+		}
+		if !ok {
+			_, err = w.skip()
 		}
 	}
-	if err == nil && (version < 1 || kind == "") {
+	if err == nil && (version == 0 || len(kind) == 0) {
 		err = errors.New(`it lacks "v" or "type"`)
 	}
 	return version, kind, err
 }
 
-// Marshal encodes one of Muster's values as msgpack, under its JSON names.
+// Marshal encodes one of Muster's values as msgpack, under its JSON names. The
+// keys of a map[string]string are sorted.
 func Marshal(value any) ([]byte, error) {
-	enc := msgpack.GetEncoder()
-	defer msgpack.PutEncoder(enc)
-	buf := bytes.NewBuffer(make([]byte, 0, 160))
-	enc.Reset(buf)
-	enc.SetCustomStructTag("json")
-	enc.SetSortMapKeys(true)
-	enc.UseCompactInts(true)
+	enc := openEncoder()
+	defer enc.close()
 	err := enc.Encode(value)
-	return buf.Bytes(), err
+	if enc.out.Cap() > pooledBytes {
+		return enc.out.Bytes(), err
+	}
+	return bytes.Clone(enc.out.Bytes()), err
 }
 
 // Unmarshal decodes what [Marshal] wrote into the value that into points to.
-// It skips fields that it does not know.
+// It skips fields that it does not know. Whatever the data, the memory that it
+// takes is in proportion to the data's size.
 func Unmarshal(data []byte, into any) error {
+	if err := guard(data, reflect.TypeOf(into)); err != nil {
+		return err
+	}
 	d := openDecoder(data)
 	defer d.close()
 	return d.Decode(into)
+}
+
+// pooledBytes is the largest buffer that is kept for the next message.
+const pooledBytes = 64 << 10
+
+type encoder struct {
+	*msgpack.Encoder
+	out bytes.Buffer
+}
+
+var encoders = sync.Pool{New: func() any {
+	enc := new(encoder)
+	enc.Encoder = msgpack.NewEncoder(&enc.out)
+	enc.SetCustomStructTag("json")
+	enc.SetSortMapKeys(true)
+	enc.UseCompactInts(true)
+	return enc
+}}
+
+func openEncoder() *encoder { return encoders.Get().(*encoder) }
+
+func (enc *encoder) close() {
+	if enc.out.Cap() <= pooledBytes {
+		enc.out.Reset()
+		encoders.Put(enc)
+	}
 }
 
 type decoder struct {
@@ -105,8 +147,10 @@ func openDecoder(data []byte) *decoder {
 }
 
 func (d *decoder) close() {
-	d.source.Reset(nil)
-	decoders.Put(d)
+	if d.source.Size() <= pooledBytes {
+		d.source.Reset(nil)
+		decoders.Put(d)
+	}
 }
 
 func decodeText(dec *msgpack.Decoder, into encoding.TextUnmarshaler) error {

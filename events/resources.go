@@ -26,7 +26,12 @@ func (c CPUs) String() string { return strconv.FormatFloat(float64(c)/float64(CP
 func (c CPUs) MarshalJSON() ([]byte, error) { return []byte(c.String()), nil }
 
 // UnmarshalJSON reads a number of CPUs, quoted or not.
-func (c *CPUs) UnmarshalJSON(data []byte) error { return c.UnmarshalText(unquote(data)) }
+func (c *CPUs) UnmarshalJSON(data []byte) error {
+	if string(data) == "null" {
+		return nil
+	}
+	return c.UnmarshalText(unquote(data))
+}
 
 // UnmarshalText reads a number of CPUs such as "2" or "0.5".
 func (c *CPUs) UnmarshalText(text []byte) error {
@@ -49,8 +54,15 @@ func (c CPUs) EncodeMsgpack(enc *msgpack.Encoder) error {
 // DecodeMsgpack reads what EncodeMsgpack wrote.
 func (c *CPUs) DecodeMsgpack(dec *msgpack.Decoder) error {
 	n, err := dec.DecodeFloat64()
-	*c = CPUs(math.Round(n * float64(CPU)))
-	return err
+	if err != nil {
+		return err
+	}
+	thousandths := math.Round(n * float64(CPU))
+	if !(math.Abs(thousandths) < 1<<53) {
+		return fmt.Errorf("%v is not a number of CPUs", n)
+	}
+	*c = CPUs(thousandths)
+	return nil
 }
 
 // Bytes is an amount of memory or disk. It is a number of bytes in msgpack and JSON.
@@ -78,7 +90,7 @@ func ParseBytes(text string) (Bytes, error) {
 	}
 	m := sizeForm.FindStringSubmatch(text)
 	if m == nil {
-		if _, err := strconv.ParseFloat(text, 64); err == nil {
+		if sizeForm.MatchString(text + "M") {
 			return 0, fmt.Errorf("%s needs a unit, such as %[1]sM or %[1]sG", text)
 		}
 		return 0, fmt.Errorf("%q is not a size such as 512M or 1.5G", text)

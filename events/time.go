@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"regexp"
-	"strconv"
 	"strings"
 	"time"
 
@@ -15,8 +14,20 @@ import (
 // timestamp in msgpack and RFC 3339 in JSON.
 type Time int64
 
-// TimeOf converts t.
-func TimeOf(t time.Time) Time { return Time(t.UnixNano()) }
+// TimeOf converts t. The zero time is none, and a time outside the years 1678
+// to 2262 becomes the nearest that a Time can hold.
+func TimeOf(t time.Time) Time {
+	const seconds = math.MaxInt64 / int64(time.Second)
+	switch unix := t.Unix(); {
+	case t.IsZero():
+		return 0
+	case unix >= seconds:
+		return math.MaxInt64
+	case unix < -seconds:
+		return math.MinInt64
+	}
+	return Time(t.UnixNano())
+}
 
 // UTC converts t.
 func (t Time) UTC() time.Time { return time.Unix(0, int64(t)).UTC() }
@@ -88,34 +99,50 @@ func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil
 
 var (
 	clockForm = regexp.MustCompile(`^(?:(\d+)-)?(\d+):([0-5]\d):([0-5]\d)$`)
-	daysForm  = regexp.MustCompile(`^(\d+(?:\.\d+)?)d(.*)$`)
+	termForm  = regexp.MustCompile(`^(\d+\.?\d*|\.\d+) *(\pL+) *`)
 )
 
-// UnmarshalText reads "90s", "1h30m", "2d", "1:30:00" or "2-12:00:00". It
-// refuses a bare number other than 0, and "1:30", whose units people disagree on.
+// timeUnits gives each unit as a multiple of one that time.ParseDuration knows.
+var timeUnits = map[string]struct {
+	base  string
+	times Duration
+}{
+	"ns": {"ns", 1}, "us": {"us", 1}, "µs": {"us", 1}, "ms": {"ms", 1},
+	"s": {"s", 1}, "sec": {"s", 1}, "secs": {"s", 1}, "second": {"s", 1}, "seconds": {"s", 1},
+	"m": {"m", 1}, "min": {"m", 1}, "mins": {"m", 1}, "minute": {"m", 1}, "minutes": {"m", 1},
+	"h": {"h", 1}, "hr": {"h", 1}, "hrs": {"h", 1}, "hour": {"h", 1}, "hours": {"h", 1},
+	"d": {"h", 24}, "day": {"h", 24}, "days": {"h", 24},
+	"w": {"h", 7 * 24}, "week": {"h", 7 * 24}, "weeks": {"h", 7 * 24},
+}
+
+// UnmarshalText reads "90s", "1h30m", "2d", "10 min", "1:30:00" or
+// "2-12:00:00". It refuses a bare number other than 0, and "1:30" and "5M",
+// whose units people disagree on.
 func (d *Duration) UnmarshalText(text []byte) error {
-	days, rest := "", strings.ToLower(strings.ReplaceAll(string(text), " ", ""))
-	if strings.ContainsAny(rest, "0123456789") && strings.Contains(string(text), "M") && !strings.ContainsAny(rest, "hs") {
-		return fmt.Errorf("%q could be minutes or months: write minutes as 5m, and days as 30d", text)
-	}
+	rest := strings.TrimSpace(string(text))
 	if m := clockForm.FindStringSubmatch(rest); m != nil {
-		days, rest = m[1], m[2]+"h"+m[3]+"m"+m[4]+"s"
-	} else if m := daysForm.FindStringSubmatch(rest); m != nil {
-		days, rest = m[1], m[2]
-		if rest == "" {
-			rest = "0"
+		rest = "0" + m[1] + "d" + m[2] + "h" + m[3] + "m" + m[4] + "s"
+	} else if rest == "0" {
+		rest = "0s"
+	}
+	var total Duration
+	for first := true; first || rest != ""; first = false {
+		m := termForm.FindStringSubmatch(rest)
+		if m == nil || timeUnits[strings.ToLower(m[2])].base == "" {
+			return fmt.Errorf("%q is not a length of time such as 90s, 1h30m, 2d or 1:30:00", text)
 		}
+		if m[2] == "M" && first {
+			return fmt.Errorf("%q could be minutes or months: write minutes as 5m, and days as 30d", text)
+		}
+		unit := timeUnits[strings.ToLower(m[2])]
+		term, err := time.ParseDuration(m[1] + unit.base)
+		if err != nil || Duration(term) > (maxDuration-total)/unit.times {
+			return fmt.Errorf("%q is longer than 100 years", text)
+		}
+		total += Duration(term) * unit.times
+		rest = rest[len(m[0]):]
 	}
-	parsed, err := time.ParseDuration(rest)
-	if err != nil || parsed < 0 {
-		return fmt.Errorf("%q is not a length of time such as 90s, 1h30m, 2d or 1:30:00", text)
-	}
-	wholeDays, _ := strconv.ParseFloat("0"+days, 64)
-	inDays := math.Round(wholeDays * float64(24*Hour))
-	if inDays+float64(parsed) > float64(maxDuration) {
-		return fmt.Errorf("%q is longer than 100 years", text)
-	}
-	*d = Duration(inDays) + Duration(parsed)
+	*d = total
 	return nil
 }
 

@@ -1,0 +1,200 @@
+package events
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/vmihailenco/msgpack/v5"
+	"github.com/vmihailenco/msgpack/v5/msgpcode"
+)
+
+// Events are encoded and decoded from a table of their fields that is built
+// once, which takes a fraction of the time of the library's own walk over a
+// struct. The tests hold the result to that of [Marshal] and [Unmarshal].
+
+// field is one key of a struct, which may belong to a struct that it embeds.
+type field struct {
+	name string
+	// key is name as msgpack.
+	key       []byte
+	index     []int
+	typ       reflect.Type
+	omitEmpty bool
+	// plain is the field's kind if it is a bare string or number, and else Invalid.
+	plain reflect.Kind
+}
+
+var fieldTables sync.Map // reflect.Type to []field
+
+func fieldsOf(t reflect.Type) []field {
+	if known, ok := fieldTables.Load(t); ok {
+		return known.([]field)
+	}
+	var fields []field
+	for _, f := range reflect.VisibleFields(t) {
+		name, options, _ := strings.Cut(f.Tag.Get("json"), ",")
+		if name == "" || name == "-" || f.Tag.Get("msgpack") == "-" {
+			continue
+		}
+		key, _ := msgpack.Marshal(name) // A string always encodes.
+		entry := field{name: name, key: key, index: f.Index, typ: f.Type, omitEmpty: options == "omitempty"}
+		if !f.Type.Implements(reflect.TypeFor[msgpack.CustomEncoder]()) {
+			entry.plain = f.Type.Kind()
+		}
+		fields = append(fields, entry)
+	}
+	fieldTables.Store(t, fields)
+	return fields
+}
+
+func (f *field) omits(v reflect.Value) bool {
+	if !f.omitEmpty {
+		return false
+	}
+	if kind := v.Kind(); kind == reflect.Slice || kind == reflect.Map {
+		return v.Len() == 0
+	}
+	return v.IsZero()
+}
+
+func (enc *encoder) encodeEvent(e Event) ([]byte, error) {
+	event := reflect.ValueOf(e).Elem()
+	fields := fieldsOf(event.Type())
+	count := 0
+	for i := range fields {
+		f := &fields[i]
+		v := event.FieldByIndex(f.index)
+		if f.omits(v) {
+			continue
+		}
+		count++
+		enc.out.Write(f.key)
+		if err := enc.encodeField(f, v); err != nil {
+			return nil, err
+		}
+	}
+	// The map's header can be written only now that the count is known.
+	body := enc.out.Len()
+	err := enc.EncodeMapLen(count)
+	return slices.Concat(enc.out.Bytes()[body:], enc.out.Bytes()[:body]), err
+}
+
+func (enc *encoder) encodeField(f *field, v reflect.Value) error {
+	switch f.plain {
+	case reflect.String:
+		return enc.EncodeString(v.String())
+	case reflect.Int, reflect.Int64:
+		return enc.EncodeInt(v.Int())
+	case reflect.Uint64:
+		return enc.EncodeUint(v.Uint())
+	}
+	switch value := v.Addr().Interface().(type) {
+	case *Time:
+		return value.EncodeMsgpack(enc.Encoder)
+	case *CPUs:
+		return value.EncodeMsgpack(enc.Encoder)
+	default:
+		return enc.EncodeValue(v)
+	}
+}
+
+// decodeEvent reads the n keys and values that w stands before.
+func decodeEvent(w walker, n int, e Event) error {
+	event := reflect.ValueOf(e).Elem()
+	fields := fieldsOf(event.Type())
+	for next := 0; n > 0; n-- {
+		name, ok := w.text()
+		if !ok {
+			return errNoKey
+		}
+		// Keys nearly always come in the table's order.
+		for next < len(fields) && fields[next].name != string(name) {
+			next++
+		}
+		if next == len(fields) {
+			next = slices.IndexFunc(fields, func(f field) bool { return f.name == string(name) })
+		}
+		if next < 0 || !w.readPlain(&fields[next], event) {
+			value, err := w.skip()
+			if err == nil && next >= 0 {
+				err = Unmarshal(value, event.FieldByIndex(fields[next].index).Addr().Interface())
+			}
+			if err != nil {
+				return fmt.Errorf("%s: %w", quote(string(name)), err)
+			}
+		}
+		next++
+	}
+	return nil
+}
+
+// readPlain sets f if its value has one of the commonest forms, and else reads nothing.
+func (w *walker) readPlain(f *field, event reflect.Value) bool {
+	v := event.FieldByIndex(f.index)
+	switch f.plain {
+	case reflect.String:
+		text, ok := w.text()
+		v.SetString(string(text))
+		return ok
+	case reflect.Int, reflect.Int64:
+		n, ok := w.number()
+		v.SetInt(int64(n))
+		return ok
+	case reflect.Uint64:
+		n, ok := w.number()
+		v.SetUint(n)
+		return ok
+	}
+	switch into := v.Addr().Interface().(type) {
+	case *Time:
+		// The 64-bit timestamp: 30 bits of nanoseconds, then 34 of seconds.
+		stamp, ok := bytes.CutPrefix(w.data[w.at:], []byte{msgpcode.FixExt8, 0xff})
+		if ok = ok && len(stamp) >= 8; ok {
+			bits := binary.BigEndian.Uint64(stamp)
+			*into = TimeOf(time.Unix(int64(bits&(1<<34-1)), int64(bits>>34)))
+			w.at += 2 + 8
+		}
+		return ok
+	case **int:
+		n, ok := w.number()
+		if ok {
+			*into = new(int(n))
+		}
+		return ok
+	case **int64:
+		n, ok := w.number()
+		if ok {
+			*into = new(int64(n))
+		}
+		return ok
+	case *Command:
+		return w.readWords((*[]string)(into))
+	case *[]string:
+		return w.readWords(into)
+	}
+	return false
+}
+
+func (w *walker) readWords(into *[]string) bool {
+	ahead := *w
+	f, n, err := ahead.header()
+	if err != nil || f != formList || n > len(w.data)-ahead.at {
+		return false
+	}
+	words := make([]string, n)
+	for i := range words {
+		text, ok := ahead.text()
+		if !ok {
+			return false
+		}
+		words[i] = string(text)
+	}
+	*into, w.at = words, ahead.at
+	return true
+}
