@@ -121,6 +121,12 @@ var doomCauses = [...]events.Cause{"", events.CauseCancelled, events.CauseParent
 // ID identifies the job.
 func (j *Job) ID() events.JobID { return j.id }
 
+// Name is the job's name, if it has one.
+func (j *Job) Name() string { return j.name }
+
+// Tags lists the job's tags, each once.
+func (j *Job) Tags() []string { return j.terms.Tags }
+
 // State is where the job is in its life.
 func (j *Job) State() events.State { return placeStates[j.place] }
 

@@ -1,0 +1,68 @@
+// Package cost works out from the log what the fleet cost, and who it was spent on.
+//
+// An instance costs its hourly price from instance.created to instance.gone.
+// Until it is ready that is boot time. After that, each attempt on it pays for
+// the largest share that it holds of the CPUs, memory, disk or GPUs, and what
+// no attempt pays for is idle. So jobs, idle and boot add up to the total.
+package cost
+
+import "github.com/muster/muster/events"
+
+// Grouping is what a report's rows stand for.
+type Grouping string
+
+// The groupings. A job with several tags is split evenly between them.
+const (
+	ByJob          Grouping = "job"
+	ByTag          Grouping = "tag"
+	BySubmitter    Grouping = "submitter"
+	ByInstanceType Grouping = "type"
+)
+
+// Query asks for a report on a period. A zero time leaves that end open.
+type Query struct {
+	By           Grouping
+	Since, Until events.Time
+}
+
+// Report is what was spent in a period, in the unit of the configured prices.
+type Report struct {
+	By    Grouping    `json:"by"`
+	Since events.Time `json:"since"`
+	Until events.Time `json:"until"`
+	// Rows are dearest first.
+	Rows []Row `json:"rows"`
+	Split
+	Total float64 `json:"total"`
+}
+
+// Split is spending by what the instances were doing.
+type Split struct {
+	Jobs Spend `json:"jobs"`
+	Idle Spend `json:"idle"`
+	Boot Spend `json:"boot"`
+}
+
+// Cost adds up the three parts.
+func (s *Split) Cost() float64 { return s.Jobs.Cost + s.Idle.Cost + s.Boot.Cost }
+
+// Spend is money, and the instance time that it paid for.
+type Spend struct {
+	Cost          float64 `json:"cost"`
+	InstanceHours float64 `json:"instance_hours"`
+}
+
+func (s *Spend) add(hours, price float64) {
+	s.Cost += hours * price
+	s.InstanceHours += hours
+}
+
+// Row is one job, tag, submitter or instance type. Only an instance type has idle and boot time.
+type Row struct {
+	// Key is empty for jobs without a tag, and for joined hosts.
+	Key string `json:"key"`
+	// Name is a job's name or command.
+	Name string `json:"name,omitempty"`
+	Split
+	Total float64 `json:"total"`
+}
