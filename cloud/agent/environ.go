@@ -88,8 +88,7 @@ func (a *agent) ownVariables(order *wire.Start) []string {
 		envAttempt+"="+strconv.Itoa(order.Attempt),
 		envInstance+"="+string(a.opts.Instance))
 	if order.Index != nil {
-		index := strconv.FormatInt(*order.Index, 10)
-		entries = append(entries, envIndex+"="+index, envItem+"="+order.Item)
+		entries = append(entries, envIndex+"="+strconv.FormatInt(*order.Index, 10), envItem+"="+order.Item)
 	}
 	return entries
 }

@@ -49,7 +49,7 @@ func (f *folder) open(ctx context.Context) error {
 		}
 	}
 	// The lock of an agent that was just killed takes a moment to go.
-	const retryEvery, patience = 5 * time.Millisecond, time.Second
+	const retryEvery, patience = 2 * time.Millisecond, time.Second
 	brief, cancel := context.WithTimeoutCause(ctx, patience, ErrBusy)
 	defer cancel()
 	if locked, err := f.lock.TryLockContext(brief, retryEvery); !locked {

@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/muster/muster/cloud/agent"
-	"github.com/muster/muster/events"
 	"github.com/muster/muster/events/bus"
 )
 
@@ -132,12 +131,11 @@ func runAgent(in instance, log *slog.Logger) error {
 		State: in.state(), Data: s.Data, Server: s.Server, Credential: s.Credential,
 		Instance: s.Instance, GPUs: s.GPUs, Jobs: s.Jobs, GiveUpIdle: giveUpIdle, Log: log,
 	})
-	switch code := events.CodeOf(err); {
+	switch {
 	case ctx.Err() != nil || errors.Is(err, agent.ErrGaveUp):
 		return nil
-	case err == nil || code == events.CodeDenied || code == events.CodeInvalid:
-		// No dispatcher wants this instance, so it goes as a machine that powers off does.
-		return errors.Join(err, in.remove())
+	case err == nil: // It was dismissed, and is not to be started again.
+		return in.condemn()
 	}
 	return err
 }
