@@ -58,7 +58,7 @@ func (b *Bus) forward(ctx context.Context, msg *nats.Msg) ([]byte, error) {
 	case verb == "CONSUMER.DELETE.":
 		err = b.checkOwner(ctx, id, stream, consumer)
 	case verb == "CONSUMER.CREATE." || verb == "CONSUMER.DURABLE.CREATE.":
-		body, err = b.vetConsumer(ctx, id, p.inbox(), stream, body)
+		body, err = b.vetConsumer(ctx, id, p.inbox(), stream, consumer, body)
 	}
 	if err != nil {
 		return nil, err
@@ -92,7 +92,7 @@ func (b *Bus) callJetStream(ctx context.Context, call string, body []byte) ([]by
 }
 
 // vetConsumer returns the request as it understood it, so that the server cannot read it otherwise.
-func (b *Bus) vetConsumer(ctx context.Context, id Identity, inbox, stream string, body []byte) ([]byte, error) {
+func (b *Bus) vetConsumer(ctx context.Context, id Identity, inbox, stream, rest string, body []byte) ([]byte, error) {
 	var request server.CreateConsumerRequest
 	if err := json.Unmarshal(body, &request); err != nil {
 		return nil, denied("reading the consumer's configuration: %v", err)
@@ -104,8 +104,8 @@ func (b *Bus) vetConsumer(ctx context.Context, id Identity, inbox, stream string
 	if config.Direct || config.Sourcing {
 		return nil, denied("consumers for mirrors and sources are not open to clients")
 	}
-	// The server holds a name in the subject to be the same as these.
-	for _, name := range slices.Compact([]string{config.Name, config.Durable}) {
+	inSubject, _, _ := strings.Cut(rest, ".") // A filter may follow the name.
+	for _, name := range slices.Compact([]string{inSubject, config.Name, config.Durable}) {
 		if name == "" {
 			continue
 		}
