@@ -48,7 +48,9 @@ func (b *Bus) Verify(line string) (Identity, error) {
 	return id, nil
 }
 
-// admit decides a login to the clients' account.
+// admit decides a login to the clients' account. An error without
+// events.CodeDenied says that it could not, and must not reach the client as a
+// refusal, on which an agent gives up.
 func (b *Bus) admit(user, password string) (permissions, error) {
 	select {
 	case <-b.ready:

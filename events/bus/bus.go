@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"net"
 	"os"
@@ -100,10 +99,7 @@ func Open(ctx context.Context, opts Options) (*Bus, error) {
 }
 
 func (b *Bus) start(ctx context.Context) error {
-	err := os.Remove(filepath.Join(b.opts.Data, endpointFile))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
+	var err error
 	if b.authority, err = b.loadAuthority(); err != nil {
 		return err
 	}

@@ -13,7 +13,8 @@ import (
 const calloutSubject = server.AuthCalloutSubject
 
 // callout answers an external server that asks whether a client may log in.
-// Only servers can publish to its subject. An empty answer is a refusal.
+// Only servers can publish to its subject. When it cannot tell it stays silent,
+// so that the client tries again as it would with no dispatcher.
 func (b *Bus) callout(_ context.Context, msg *nats.Msg) []byte {
 	request, err := jwt.DecodeAuthorizationRequestClaims(string(msg.Data))
 	if err != nil {
@@ -24,6 +25,9 @@ func (b *Bus) callout(_ context.Context, msg *nats.Msg) []byte {
 	response := jwt.NewAuthorizationResponseClaims(request.UserNkey)
 	response.Audience = request.Server.ID
 	allowed, err := b.admit(login.Username, login.Password)
+	if err != nil && events.CodeOf(err) != events.CodeDenied {
+		return nil
+	}
 	if err == nil {
 		user := jwt.NewUserClaims(request.UserNkey)
 		user.Name, user.Audience = login.Username, clientAccount
@@ -36,6 +40,7 @@ func (b *Bus) callout(_ context.Context, msg *nats.Msg) []byte {
 	signed, err := response.Encode(issuer)
 	if err != nil {
 		b.log.Warn("could not sign an authorization", "error", err)
+		return nil
 	}
 	return []byte(signed)
 }

@@ -10,6 +10,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -17,6 +18,7 @@ import (
 	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nkeys"
 
 	"github.com/muster/muster/events"
@@ -120,6 +122,9 @@ func TestTheShippedCluster(t *testing.T) {
 	first := open(t, Options{Server: urls, Credential: key, Replicas: 3}).withLog()
 	wantCode(t, second(Open(bounded(t), Options{Data: t.TempDir(), Server: urls})), events.CodeDenied, "give the dispatchers' key")
 	wantCode(t, second(Open(bounded(t), Options{Data: t.TempDir(), Server: urls, Credential: NewKey()})), events.CodeDenied, "does not know")
+	tool := must(Login(bounded(t), urls, key))
+	must(must(jetstream.New(tool)).Stream(bounded(t), "OBJ_MUSTER_SUBMISSIONS"))
+	tool.Close()
 	authority := os.Getenv("NATS_CA")
 	t.Setenv("NATS_CA", "") // Credentials carry it.
 
@@ -145,15 +150,17 @@ func TestTheShippedCluster(t *testing.T) {
 		client.wantKicked()
 
 		agent := dial(t, other.target(other.InstanceCredential("i-41")))
-		for _, s := range servers {
-			if s.Name() == agent.ConnectedServerName() {
-				s.Shutdown()
-			}
-		}
+		servers[slices.IndexFunc(servers, func(s *server.Server) bool { return s.Name() == agent.ConnectedServerName() })].Shutdown()
 		eventually(t, "the agent reports through another server", func() bool {
 			_, err := agent.Request(wire.ReportSubject("i-41"), nil, time.Second)
 			return err == nil
 		})
+	})
+	t.Run("with no dispatcher a good credential is not taken for a bad one", func(t *testing.T) {
+		up := servers[slices.IndexFunc(servers, (*server.Server).Running)]
+		if _, err := Connect(bounded(t), Target{Server: up.Addr().String(), Credential: first.InstanceCredential("i-42")}); !errors.Is(err, ErrNoDispatcher) {
+			t.Errorf("got %v", err)
+		}
 	})
 }
 

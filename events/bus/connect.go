@@ -22,6 +22,9 @@ var ErrNoDispatcher = errors.New("no dispatcher is running")
 // errStarting says that a folder's dispatcher has not yet opened its bus.
 var errStarting = errors.New("it is still starting")
 
+// startPatience is how long a client waits for such a dispatcher, which may itself be waiting for its cluster.
+const startPatience = 30 * time.Second
+
 // Target says where the bus is and who connects to it.
 type Target struct {
 	// Data is a dispatcher's data folder.
@@ -50,12 +53,13 @@ func Connect(ctx context.Context, target Target, extra ...nats.Option) (*nats.Co
 	if err != nil {
 		return nil, err
 	}
-	for tries := 1; ; tries++ {
+	for tries, began := 1, time.Now(); ; tries++ {
 		conn, err := within(ctx, func() (*nats.Conn, error) { return target.try(line, extra) })
-		if !errors.Is(err, errStarting) && (!target.Wait || !errors.Is(err, ErrNoDispatcher)) {
+		starting := errors.Is(err, errStarting) && time.Since(began) < startPatience
+		if !starting && (!target.Wait || !errors.Is(err, ErrNoDispatcher)) {
 			return conn, err
 		}
-		if stop := pause(ctx, min(time.Duration(tries)*reconnectStep, reconnectRemote/2)); stop != nil {
+		if stop := pause(ctx, retryDelay(tries, target.Server == "")); stop != nil {
 			return nil, fmt.Errorf("%w: %w", err, stop)
 		}
 	}
@@ -105,7 +109,13 @@ func (t Target) try(line string, extra []nats.Option) (*nats.Conn, error) {
 		return nil, denied("%s refused the credential of %s: it is another dispatcher's, or was revoked or has ended",
 			r, events.Printable(c.name, 80))
 	case r.data != "":
-		return nil, t.nobody()
+		// The endpoint may have been a killed dispatcher's, whose successor had just claimed the folder.
+		if next, err := t.locate(); err != nil {
+			return nil, err
+		} else if next.url != r.url {
+			return t.try(line, extra)
+		}
+		return nil, fmt.Errorf("%w that answers on the data folder %s (%w)", ErrNoDispatcher, t.Data, err)
 	}
 	return nil, fmt.Errorf("%w at %s (%w): check the address, or start one with muster serve", ErrNoDispatcher, r, err)
 }

@@ -153,7 +153,7 @@ func TestOneDispatcherToAFolder(t *testing.T) {
 	startsAfter := func(release func()) *Bus {
 		opened, connected := make(chan *Bus, 1), make(chan *nats.Conn, 1)
 		go func() { opened <- must(Open(bounded(t), Options{Data: data})) }()
-		eventually(t, "the next one claims the folder", func() bool { return Serving(data) })
+		eventually(t, "the next one claims the folder", func() bool { return Serving(data) && second(readEndpoint(data)) != nil })
 		go func() { connected <- must(Connect(bounded(t), Target{Data: data})) }()
 		select {
 		case <-opened:

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"sync/atomic"
 	"time"
 )
@@ -27,6 +28,9 @@ type dialer struct {
 	// data, when set, is the folder whose embedded server is dialled, whatever the address.
 	data  string
 	trust trust
+	// names are the hosts that were asked for. A server that the cluster tells of
+	// by its address may have a certificate for one of them.
+	names []string
 	// secret says that the login must not cross a network in the clear.
 	secret bool
 	// failure is why the latest dial failed, which the NATS client does not always pass on.
@@ -60,7 +64,7 @@ func (d *dialer) dial(network, address string) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	config := t.config(name)
+	config := t.config(append(slices.Clip(d.names), name)...)
 	config.ServerName = name
 	greeted, err := greet(conn, config, d.secret && !Loopback(conn.RemoteAddr().String()))
 	if err != nil {

@@ -116,6 +116,9 @@ func (e *embedded) Check(c server.ClientAuthentication) bool {
 		}
 		allowed, err := e.listen.admit(login.Username, login.Password)
 		if err != nil {
+			if events.CodeOf(err) != events.CodeDenied {
+				_ = e.server.DisconnectClientByID(c.GetID())
+			}
 			return false
 		}
 		account = clientAccount

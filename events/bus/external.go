@@ -33,17 +33,15 @@ type cluster struct {
 
 // join connects to the external cluster, and waits until its JetStream answers.
 func (b *Bus) join(ctx context.Context) error {
-	line, err := givenLine(b.opts.Credential)
+	clusterKey, err := givenKey(b.opts.Credential)
 	if err != nil {
 		return err
 	}
-	if b.unchecked = line == ""; b.unchecked {
-		b.key, err = folderKey(b.opts.Data)
-	} else {
-		b.key, err = parseKey(line)
-	}
-	if err != nil {
-		return err
+	if b.key, b.unchecked = clusterKey, clusterKey == nil; b.unchecked {
+		// HTTP still checks credentials.
+		if b.key, err = folderKey(b.opts.Data); err != nil {
+			return err
+		}
 	}
 	b.endpoint = endpoint{URL: b.opts.Server, Advertised: cmp.Or(b.opts.Advertise, b.opts.Server)}
 	if b.endpoint.Authority, err = readAuthority(os.Getenv("NATS_CA")); err != nil {
@@ -53,7 +51,7 @@ func (b *Bus) join(ctx context.Context) error {
 	b.servers = c
 	var noticed time.Time
 	for {
-		err := b.reach(ctx, c)
+		err := b.reach(ctx, c, clusterKey)
 		if err == nil {
 			break
 		}
@@ -73,14 +71,14 @@ func (b *Bus) join(ctx context.Context) error {
 }
 
 // reach makes the connections that c lacks. An error with a code is one that waiting does not mend.
-func (b *Bus) reach(ctx context.Context, c *cluster) (err error) {
+func (b *Bus) reach(ctx context.Context, c *cluster, clusterKey key) (err error) {
 	if c.conn == nil {
-		if c.conn, err = b.logIn(ctx, dispatcherAccount); err != nil {
+		if c.conn, err = logIn(ctx, b.opts.Server, clusterKey, dispatcherAccount, b.log); err != nil {
 			return err
 		}
 	}
 	if c.system == nil && !b.unchecked {
-		if c.system, err = b.logIn(ctx, systemAccount); err != nil {
+		if c.system, err = logIn(ctx, b.opts.Server, clusterKey, systemAccount, b.log); err != nil {
 			return err
 		}
 	}
@@ -98,26 +96,6 @@ func (b *Bus) reach(ctx context.Context, c *cluster) (err error) {
 		return fmt.Errorf("JetStream does not answer (is it enabled, and are most servers up?): %w", err)
 	}
 	return nil
-}
-
-func (b *Bus) logIn(ctx context.Context, account string) (*nats.Conn, error) {
-	r := &route{url: b.opts.Server}
-	if !b.unchecked {
-		user := b.key.user(account)
-		r.login = nats.Nkey(user.public, user.Sign)
-	}
-	conn, err := within(ctx, func() (*nats.Conn, error) {
-		return r.connect(nats.Name("muster dispatcher"), nats.ErrorHandler(logErrors(b.log)))
-	})
-	switch {
-	case untrusted(err):
-		return nil, denied("not connecting to %s: %v; NATS_CA names the authority to trust", r, err)
-	case refused(err) && b.unchecked:
-		return nil, denied("%s refused the dispatcher: give the dispatchers' key as --credential, or a login in the URL, NATS_CREDS or NATS_NKEY", r)
-	case refused(err) || errors.Is(err, nats.ErrNkeysNotSupported):
-		return nil, denied("%s does not know the dispatchers' key: configure its servers as docs/cluster.md says", r)
-	}
-	return conn, err
 }
 
 func (c *cluster) kick(unwanted func(user string) bool) error {

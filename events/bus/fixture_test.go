@@ -21,7 +21,7 @@ import (
 	"github.com/muster/muster/events"
 )
 
-const patience = 20 * time.Second
+const patience = time.Minute
 
 func TestMain(m *testing.M) {
 	for _, variable := range os.Environ() {
@@ -187,6 +187,16 @@ func (f *fixture) grant(g Grant) string {
 	line, _, err := Issue(bounded(f.t), admin.Conn, g)
 	check(f.t, err)
 	return line
+}
+
+// wantRefused puts to the server a credential that Connect would refuse by itself.
+func (f *fixture) wantRefused(c *credential) {
+	f.t.Helper()
+	r := route{url: f.URL(), authority: c.authority, login: nats.UserInfo(c.principal.String(), c.signature)}
+	if conn, err := r.connect(); !errors.Is(err, nats.ErrAuthorization) {
+		conn.Close()
+		f.t.Errorf("logging in as %s: got %v", c.principal, err)
+	}
 }
 
 // peer is a client's connection, and what the server has refused it.

@@ -41,6 +41,15 @@ func ServerSettings(keyLine string) (string, error) {
 		k.issuer().public, k.user(dispatcherAccount).public, k.user(systemAccount).public), nil
 }
 
+// givenKey is [givenLine] for a key. It is nil when none is given.
+func givenKey(given string) (key, error) {
+	line, err := givenLine(given)
+	if err != nil || line == "" {
+		return nil, err
+	}
+	return parseKey(line)
+}
+
 func parseKey(line string) (key, error) {
 	text, ok := strings.CutPrefix(line, keyTag+":")
 	k, err := base64Text.DecodeString(text)

@@ -37,6 +37,10 @@ func lockFolder(ctx context.Context, data string) (*folderLock, error) {
 		return nil, fmt.Errorf("%w %s: stop it with muster stop, or use another --data", ErrBusy, data)
 	}
 	if err == nil {
+		// Clients take a claim with no endpoint for a dispatcher that is starting, and wait.
+		err = os.RemoveAll(filepath.Join(data, endpointFile))
+	}
+	if err == nil {
 		_, err = l.store.TryLockContext(ctx, lockRetry)
 	}
 	if err != nil {

@@ -269,10 +269,7 @@ func testNames(t *testing.T, f *fixture) {
 	promoted.kind = kind(Admin)
 	wantCode(t, second(Connect(bounded(t), f.target(promoted.line()))), events.CodeDenied, "refused")
 	raised := must(parseCredential(line)).narrowed(string(Admin))
-	if conn, err := nats.Connect(f.URL(), nats.UserInfo(raised.principal.String(), raised.signature)); err == nil {
-		conn.Close()
-		t.Error("a submitter narrowed itself to an admin")
-	}
+	f.wantRefused(raised)
 	ada.mayNotSubscribe(owner.inbox() + ".>")
 }
 
@@ -300,11 +297,7 @@ func testHosts(t *testing.T, f *fixture) {
 		{oneHost, "host-gpu2"}, {anyHost, "host-i-1"}, {anyHost, "host-*"}, {anyHost, "host-a.b"}, {anyHost, "admin"},
 		{f.grant(Grant{Name: "nohost", Role: Submitter}), "host-lab1"}, {f.InstanceCredential("i-1"), "host-lab1"},
 	} {
-		// Connect would refuse these itself, so they go straight to the server.
-		login := must(parseCredential(c.line)).narrowed(c.narrow)
-		if _, err := nats.Connect(f.URL(), nats.UserInfo(login.principal.String(), login.signature)); !errors.Is(err, nats.ErrAuthorization) {
-			t.Errorf("logging in as %s: got %v", login.principal, err)
-		}
+		f.wantRefused(must(parseCredential(c.line)).narrowed(c.narrow))
 	}
 	wantCode(t, second(Connect(bounded(t), Target{Server: f.URL(), Credential: oneHost, Instance: "gpu2"})), events.CodeDenied, "for the host gpu1")
 	wantCode(t, second(Connect(bounded(t), f.target(anyHost))), events.CodeDenied, "only lets a host join")

@@ -25,6 +25,14 @@ const (
 	pingInterval = 3 * time.Second
 )
 
+func retryDelay(tries int, local bool) time.Duration {
+	wait := min(time.Duration(tries)*reconnectStep, reconnectRemote)
+	if local {
+		wait = min(wait, reconnectLocal)
+	}
+	return wait/2 + rand.N(wait/2+1) //nolint:gosec // Jitter.
+}
+
 // route is one way to the bus: where it is, and how to log in.
 type route struct {
 	// url lists the servers. With data, that folder's embedded server is dialled instead.
@@ -53,9 +61,7 @@ func (r *route) connect(extra ...nats.Option) (*nats.Conn, error) {
 		return nil, err
 	}
 	d := &dialer{data: r.data, secret: r.secret, trust: trust{authority: r.authority}}
-	longest := reconnectLocal
 	if r.data == "" {
-		longest = reconnectRemote
 		if err := d.trust.addEnvironment(); err != nil {
 			return nil, err
 		}
@@ -63,10 +69,7 @@ func (r *route) connect(extra ...nats.Option) (*nats.Conn, error) {
 	opts := []nats.Option{
 		nats.Timeout(loginTimeout), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(),
 		nats.PingInterval(pingInterval), nats.MaxPingsOutstanding(2), nats.FlusherTimeout(loginTimeout),
-		nats.CustomReconnectDelay(func(tries int) time.Duration {
-			wait := min(time.Duration(tries)*reconnectStep, longest)
-			return wait/2 + rand.N(wait/2+1) //nolint:gosec // Jitter.
-		}),
+		nats.CustomReconnectDelay(func(tries int) time.Duration { return retryDelay(tries, r.data != "") }),
 		nats.ErrorHandler(logErrors(discard)), r.transport(servers, d), r.login,
 	}
 	if r.login == nil {
@@ -82,17 +85,16 @@ func (r *route) connect(extra ...nats.Option) (*nats.Conn, error) {
 // transport leaves it to the NATS client when a URL's scheme asks for TLS or WebSocket.
 func (r *route) transport(servers []*url.URL, d *dialer) nats.Option {
 	return func(o *nats.Options) error {
-		if !slices.ContainsFunc(servers, func(u *url.URL) bool { return u.Scheme != "nats" }) {
-			o.CustomDialer, o.SkipHostLookup = d, true
-			return nil
-		}
-		var names []string
+		plain, secure := true, false
 		for _, u := range servers {
-			names = append(names, u.Hostname())
-			o.Secure = o.Secure || u.Scheme == "tls" || u.Scheme == "wss" || r.secret && !Loopback(addressOf(u))
+			d.names = append(d.names, u.Hostname())
+			plain = plain && u.Scheme == "nats"
+			secure = secure || u.Scheme == "tls" || u.Scheme == "wss" || r.secret && !Loopback(addressOf(u))
 		}
-		if o.Secure {
-			o.TLSConfig = d.trust.config(names...)
+		if plain {
+			o.CustomDialer, o.SkipHostLookup = d, true
+		} else if secure {
+			o.Secure, o.TLSConfig = true, d.trust.config(d.names...)
 		}
 		return nil
 	}

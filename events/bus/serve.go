@@ -44,6 +44,7 @@ func (b *Bus) serve() error {
 	return b.conn.Flush()
 }
 
+// work answers requests with what handle returns, unless that is nil.
 func (b *Bus) work(requests <-chan *nats.Msg, handle func(context.Context, *nats.Msg) []byte) {
 	for {
 		select {
@@ -51,7 +52,9 @@ func (b *Bus) work(requests <-chan *nats.Msg, handle func(context.Context, *nats
 			return
 		case msg := <-requests:
 			ctx, cancel := context.WithTimeout(b.ctx, requestTimeout)
-			_ = msg.Respond(handle(ctx, msg)) // The caller times out and asks again.
+			if reply := handle(ctx, msg); reply != nil {
+				_ = msg.Respond(reply) // The caller times out and asks again.
+			}
 			cancel()
 		}
 	}
