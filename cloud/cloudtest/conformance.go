@@ -23,6 +23,9 @@ type Provider struct {
 	Open func() cloud.Driver
 	// Type is an instance type that it has room for.
 	Type events.InstanceType
+	// Credential, if set, makes the credential of a launch. A provider needs it
+	// when its machines run agents, which leave if theirs is no good.
+	Credential func(events.InstanceID) string
 }
 
 // Run checks the contract of [cloud.Driver]. It calls provide once for each of
@@ -160,7 +163,11 @@ func (s *suite) newCluster() string {
 }
 
 func (s *suite) launch(id events.InstanceID) cloud.Launch {
-	return cloud.Launch{Cluster: s.cluster, Instance: id, Type: s.provider.Type, Credential: "credential-of-" + string(id)}
+	launch := cloud.Launch{Cluster: s.cluster, Instance: id, Type: s.provider.Type, Credential: "unused"}
+	if s.provider.Credential != nil {
+		launch.Credential = s.provider.Credential(id)
+	}
+	return launch
 }
 
 func (s *suite) tryCreate(launch cloud.Launch) (cloud.Machine, error) {

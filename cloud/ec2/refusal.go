@@ -27,7 +27,7 @@ func classify(err error) *cloud.Refusal {
 		refusal.Class = events.CauseQuota
 	case "VcpuLimitExceeded", "MaxSpotInstanceCountExceeded":
 		refusal.Class, refusal.Group = events.CauseQuota, true
-	case "InsufficientInstanceCapacity", "InsufficientCapacity", "UnfulfillableCapacity", "InsufficientVolumeCapacity",
+	case "InsufficientInstanceCapacity", "UnfulfillableCapacity", "InsufficientVolumeCapacity",
 		"SpotMaxPriceTooLow", "Unsupported", "InsufficientFreeAddressesInSubnet":
 		refusal.Class = events.CauseCapacity
 	default:
