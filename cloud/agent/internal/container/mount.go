@@ -15,6 +15,14 @@ type Mount struct {
 	ReadOnly       bool
 }
 
+// bind writes m for the API's Binds. Its Mounts will not do, since Podman reads a comma in their paths as the start of an option.
+func (m Mount) bind() string {
+	if m.ReadOnly {
+		return m.Source + ":" + m.Target + ":ro"
+	}
+	return m.Source + ":" + m.Target
+}
+
 // MountPolicy says what jobs may mount.
 type MountPolicy struct {
 	// Allowed, unless it is empty, lists the only folders to mount from.
@@ -55,6 +63,8 @@ func (p MountPolicy) resolve(text string) (Mount, error) {
 		return Mount{}, fmt.Errorf("this instance allows mounts only from %s", strings.Join(p.Allowed, ", "))
 	case p.Private != "" && (within(source, resolved(p.Private)) || within(resolved(p.Private), source)):
 		return Mount{}, errors.New("it would show the agent's state folder")
+	case strings.Contains(source, ":"):
+		return Mount{}, errors.New("its source leads to a path with a colon, which an engine cannot mount")
 	case errors.Is(err, os.ErrNotExist):
 		return Mount{}, errors.New("its source does not exist on this instance")
 	}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/containerd/errdefs"
 	"github.com/moby/moby/api/types/container"
-	"github.com/moby/moby/api/types/mount"
 	"github.com/moby/moby/client"
 
 	"github.com/muster/muster/events"
@@ -62,18 +61,19 @@ func (e *Engine) Run(stop context.Context, spec *Spec, w *Watch) Result {
 	if _, err := api.ContainerCreate(ctx, createOptions(spec, w)); err != nil {
 		return failure("creating the container", err, errdefs.IsInvalidArgument(err) || errdefs.IsNotFound(err) || jobsOwn(err))
 	}
-	attached, err := api.ContainerAttach(ctx, w.Name, client.ContainerAttachOptions{Stream: true, Stdout: true, Stderr: true})
-	if err != nil {
-		return failure("attaching to the container", err, false).existing()
+	// Podman refuses to attach to a container that cannot start, and only the start says why.
+	var live *output
+	if attached, err := api.ContainerAttach(ctx, w.Name, client.ContainerAttachOptions{Stream: true, Stdout: true, Stderr: true}); err == nil {
+		live = &output{stream: attached.Reader, close: attached.Close}
+		defer attached.Close()
 	}
-	defer attached.Close()
 	if stop.Err() != nil {
 		return Result{Exists: true}
 	}
 	if _, err := api.ContainerStart(ctx, w.Name, client.ContainerStartOptions{}); err != nil {
 		return failure("starting the container", err, errdefs.IsInvalidArgument(err) || errdefs.IsNotFound(err) || jobsOwn(err)).existing()
 	}
-	return e.watch(stop, w, time.Now(), &output{stream: attached.Reader, close: attached.Close})
+	return e.watch(stop, w, time.Now(), live)
 }
 
 func pull(ctx context.Context, api *client.Client, image string) error {
@@ -115,7 +115,7 @@ func createOptions(spec *Spec, w *Watch) client.ContainerCreateOptions {
 		host.SecurityOpt = []string{"no-new-privileges"}
 	}
 	for _, m := range spec.Mounts {
-		host.Mounts = append(host.Mounts, mount.Mount{Type: mount.TypeBind, Source: m.Source, Target: m.Target, ReadOnly: m.ReadOnly})
+		host.Binds = append(host.Binds, m.bind())
 	}
 	return client.ContainerCreateOptions{Name: w.Name, HostConfig: host, Config: &container.Config{
 		Image: spec.Image, Entrypoint: spec.Command[:1], Cmd: spec.Command[1:], Env: spec.Env,

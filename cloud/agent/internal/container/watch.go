@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/containerd/errdefs"
 	"github.com/moby/moby/api/pkg/stdcopy"
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
@@ -159,26 +158,33 @@ type output struct {
 	close  func()
 }
 
+// copyTo returns when the output ends or breaks. What became of the container tells which.
+func (o *output) copyTo(stdout, stderr *resumer) {
+	stdout.seen, stderr.seen = 0, 0
+	_, _ = stdcopy.StdCopy(stdout, stderr, o.stream)
+}
+
 // await passes on a container's output, and returns its state once it has
-// ended. It rides out a restart of the engine.
-func (e *Engine) await(w *Watch, out *output) (*container.State, error) {
+// ended. It rides out a restart of the engine. Without live output it falls
+// back on the engine's log.
+func (e *Engine) await(w *Watch, live *output) (*container.State, error) {
+	api, err := e.client()
+	if err != nil {
+		return nil, err
+	}
 	stdout, stderr := &resumer{to: w.Stdout, held: w.HeldStdout}, &resumer{to: w.Stderr, held: w.HeldStderr}
-	for ; ; out = nil {
-		api, err := e.client()
-		if err != nil {
-			return nil, err
+	for ; ; live = nil {
+		out := live
+		if live == nil {
+			out = logs(api, w.Name, true)
 		}
-		if out == nil {
-			out = logs(api, w.Name)
-		}
-		stdout.seen, stderr.seen = 0, 0
 		copied := make(chan struct{})
 		go func() {
 			defer close(copied)
-			_, _ = stdcopy.StdCopy(stdout, stderr, out.stream) // The wait breaks when this does.
+			out.copyTo(stdout, stderr)
 		}()
 		waited := wait(api, w.Name)
-		if waited == nil {
+		if waited == nil && live != nil {
 			select {
 			case <-copied:
 			case <-time.After(drainWithin):
@@ -187,13 +193,20 @@ func (e *Engine) await(w *Watch, out *output) (*container.State, error) {
 		out.close()
 		<-copied
 		state, err := e.inspect(w.Name)
-		if err != nil || (waited == nil && !state.Running) {
-			return state, err
+		if err != nil {
+			return nil, err
 		}
-		if errdefs.IsNotFound(waited) {
-			return nil, waited
+		if state.Running {
+			time.Sleep(retryEvery)
+			continue
 		}
-		time.Sleep(retryEvery)
+		// A log that is followed does not always end with its container, so the rest is read anew.
+		if live == nil || waited != nil {
+			rest := logs(api, w.Name, false)
+			rest.copyTo(stdout, stderr)
+			rest.close()
+		}
+		return state, nil
 	}
 }
 
@@ -208,8 +221,8 @@ func wait(api *client.Client, name string) error {
 }
 
 // logs reads the engine's own copy of the output. Without one there is no output to be had.
-func logs(api *client.Client, name string) *output {
-	stream, err := api.ContainerLogs(context.Background(), name, client.ContainerLogsOptions{ShowStdout: true, ShowStderr: true, Follow: true})
+func logs(api *client.Client, name string, follow bool) *output {
+	stream, err := api.ContainerLogs(context.Background(), name, client.ContainerLogsOptions{ShowStdout: true, ShowStderr: true, Follow: follow})
 	if err != nil {
 		return &output{stream: io.MultiReader(), close: func() {}}
 	}
