@@ -10,6 +10,7 @@ import (
 	"os/user"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/nats-io/nats.go"
@@ -122,6 +123,9 @@ func (b *Bus) start(ctx context.Context) error {
 		return err
 	}
 	close(b.ready)
+	if err := writeLine(filepath.Join(b.opts.Data, publicCAFile), strings.TrimSpace(string(b.Authority()))); err != nil {
+		return err
+	}
 	if err := writeLine(filepath.Join(b.opts.Data, credentialFile), b.OwnerCredential()); err != nil {
 		return err
 	}

@@ -82,7 +82,7 @@ func plainServer(t *testing.T, address, more string) *server.Server {
 func shippedCluster(t *testing.T, key string, adjust func(*server.Options)) ([]*server.Server, string) {
 	dir, files := t.TempDir(), userFiles(t, "127.0.0.1")
 	check(t, os.CopyFS(dir, os.DirFS(shipped)))
-	writeFile(t, dir, "keys.conf", []byte(must(ServerSettings(key))))
+	writeFile(t, dir, "keys.conf", []byte(must(ClusterKey(key))))
 	routes := []string{freeAddress(), freeAddress(), freeAddress()}
 	var servers []*server.Server
 	var urls []string
@@ -112,7 +112,7 @@ func TestTheShippedAccountsAreTheEmbeddedOnes(t *testing.T) {
 }
 
 func TestTheShippedCluster(t *testing.T) {
-	key := NewKey()
+	key := filepath.Join(t.TempDir(), "muster.key")
 	servers, urls := shippedCluster(t, key, func(opts *server.Options) {
 		if !opts.SyncAlways {
 			t.Error("the shipped configuration does not fsync")
@@ -121,7 +121,7 @@ func TestTheShippedCluster(t *testing.T) {
 	})
 	first := open(t, Options{Server: urls, Credential: key, Replicas: 3}).withLog()
 	wantCode(t, second(Open(bounded(t), Options{Data: t.TempDir(), Server: urls})), events.CodeDenied, "give the dispatchers' key")
-	wantCode(t, second(Open(bounded(t), Options{Data: t.TempDir(), Server: urls, Credential: NewKey()})), events.CodeDenied, "does not know")
+	wantCode(t, second(Open(bounded(t), Options{Data: t.TempDir(), Server: urls, Credential: must(newKey())})), events.CodeDenied, "does not know")
 	tool := must(Login(bounded(t), urls, key))
 	must(must(jetstream.New(tool)).Stream(bounded(t), "OBJ_MUSTER_SUBMISSIONS"))
 	tool.Close()
@@ -137,7 +137,7 @@ func TestTheShippedCluster(t *testing.T) {
 	t.Run("the nats CLI", func(t *testing.T) { testCLI(t, first.in(t), Target{Data: first.opts.Data}) })
 	t.Run("dispatchers share credentials and revocations", func(t *testing.T) {
 		t.Setenv("NATS_CA", authority)
-		ctx, other := bounded(t), open(t, Options{Server: urls, Credential: writeFile(t, t.TempDir(), "key", []byte(key+"\n")), Replicas: 3})
+		ctx, other := bounded(t), open(t, Options{Server: urls, Credential: must(readLine(key)), Replicas: 3})
 		line, token := first.in(t).grant(Grant{Name: "shared", Role: Reader}), first.InstanceToken("i-40")
 		if id := must(other.Verify(line)); id.Name != "shared" {
 			t.Errorf("the other dispatcher took it for %+v", id)

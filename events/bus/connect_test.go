@@ -62,7 +62,7 @@ func TestWaysToGiveACredential(t *testing.T) {
 
 	signature := must(parseCredential(line)).signature
 	for given, want := range map[string]string{
-		line[:len(line)-9]: "cut short", line[:40]: "cut short", line[1:]: "neither", NewKey(): "for muster serve alone",
+		line[:len(line)-9]: "cut short", line[:40]: "cut short", line[1:]: "neither", must(newKey()): "for muster serve alone",
 		writeFile(t, t.TempDir(), "empty", nil): "is empty", t.TempDir(): "neither",
 	} {
 		_, err := Connect(bounded(t), f.target(given))

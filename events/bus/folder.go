@@ -13,7 +13,8 @@ import (
 const (
 	keyFile        = "key"
 	credentialFile = "credential"
-	authorityFile  = "authority.pem"
+	authorityFile  = "authority.key"
+	publicCAFile   = "ca.pem"
 	endpointFile   = "endpoint.json"
 	serveLockFile  = "serve.lock"
 	storeLockFile  = "store.lock"

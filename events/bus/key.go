@@ -18,24 +18,23 @@ type key []byte
 
 const keyBytes = 32
 
-// NewKey returns a key for the dispatchers of an external cluster, as one line
-// for [Options.Credential].
-func NewKey() string {
+func newKey() (string, error) {
 	k := make([]byte, keyBytes)
-	_, _ = rand.Read(k) // It never fails.
-	return keyTag + ":" + base64Text.EncodeToString(k)
+	_, err := rand.Read(k)
+	return keyTag + ":" + base64Text.EncodeToString(k), err
 }
 
-// ServerSettings returns the lines of NATS configuration that make a cluster
-// trust the holders of a key, given as a line or a file. They hold no secret.
-func ServerSettings(keyLine string) (string, error) {
-	line, err := givenLine(keyLine)
+// ClusterKey makes a file for [Options.Credential], with the key that the
+// dispatchers of an external cluster share, unless it exists. It returns the lines
+// of NATS configuration that make a server trust that key. They hold no secret.
+func ClusterKey(path string) (settings string, err error) {
+	line, err := readOrCreate(path, newKey)
 	if err != nil {
 		return "", err
 	}
 	k, err := parseKey(line)
 	if err != nil {
-		return "", err
+		return "", events.Errorf(events.CodeInvalid, "%s exists, and does not hold a dispatchers' key", path)
 	}
 	return fmt.Sprintf("MUSTER_ISSUER: %q\nMUSTER_DISPATCHER: %q\nMUSTER_SYSTEM: %q\n",
 		k.issuer().public, k.user(dispatcherAccount).public, k.user(systemAccount).public), nil
@@ -63,7 +62,7 @@ func parseKey(line string) (key, error) {
 // folderKey returns the data folder's key, and makes it at first use.
 func folderKey(data string) (key, error) {
 	path := filepath.Join(data, keyFile)
-	line, err := readOrCreate(path, func() (string, error) { return NewKey(), nil })
+	line, err := readOrCreate(path, newKey)
 	if err != nil {
 		return nil, err
 	}

@@ -1,10 +1,13 @@
 package bus
 
 import (
+	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"net"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -69,7 +72,10 @@ func TestTheGeneratedCertificateSuitsAnyClient(t *testing.T) {
 	t.Parallel()
 	f := open(t, Options{Advertise: "nats://head.example:4222"})
 	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(f.Authority())
+	public := must(os.ReadFile(filepath.Join(f.opts.Data, publicCAFile)))
+	if !roots.AppendCertsFromPEM(public) || !bytes.Equal(public, f.Authority()) || bytes.Contains(public, []byte("KEY--")) {
+		t.Fatalf("%s holds %s", publicCAFile, public)
+	}
 	leaf := leafOf(must(f.TLSConfig("web.example:4280")))
 	for name, want := range map[string]bool{"head.example": true, "web.example": true, "localhost": true, "127.0.0.1": true, "other.example": false} {
 		if _, err := leaf.Verify(x509.VerifyOptions{Roots: roots, DNSName: name}); (err == nil) != want {
