@@ -49,6 +49,27 @@ func BenchmarkDecode(b *testing.B) {
 	}
 }
 
+// BenchmarkLibrary is the baseline for the two above.
+func BenchmarkLibrary(b *testing.B) {
+	for _, e := range lifeOfAJob() {
+		payload := mustEncode(b, e)
+		b.Run("encode/"+string(e.Kind()), func(b *testing.B) {
+			for b.Loop() {
+				if _, err := Marshal(e); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+		b.Run("decode/"+string(e.Kind()), func(b *testing.B) {
+			for b.Loop() {
+				if err := Unmarshal(payload, blanks[e.Kind()]()); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}
+
 func BenchmarkSubjectAndSummary(b *testing.B) {
 	life := lifeOfAJob()
 	b.ReportAllocs()

@@ -35,7 +35,7 @@ type Config struct {
 	Output    OutputLimits `json:"output"`
 	Agent     AgentConfig  `json:"agent"`
 	EC2       EC2Config    `json:"ec2"`
-	TLS       TLSConfig    `json:"tls,omitzero"`
+	TLS       TLSConfig    `json:"tls"`
 }
 
 // InstanceType is a kind of machine that the dispatcher may start.
