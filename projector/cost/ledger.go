@@ -34,6 +34,9 @@ func NewLedger(q Query) *Ledger {
 	return &Ledger{query: q, state: projector.New(), meters: map[events.InstanceID]*meter{}, rows: map[string]*Row{}}
 }
 
+// State is the fold of the events so far, for reading.
+func (l *Ledger) State() *projector.State { return l.state }
+
 // Apply folds in the next event.
 func (l *Ledger) Apply(e events.Event) error {
 	now, id := e.Head().Time, events.InstanceOf(e)
