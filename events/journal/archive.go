@@ -2,7 +2,6 @@ package journal
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -103,7 +102,7 @@ func (j *Journal) reuseSegments(ctx context.Context, sealed Checkpoint, last uin
 			return sealed, err
 		}
 		_, err = j.readSegment(ctx, s)
-		if _, isDamage := errors.AsType[*DamageError](err); err != nil && !isDamage {
+		if err != nil && !isDamage(err) {
 			return sealed, err
 		}
 		if err == nil && inStream == s.After {
@@ -120,7 +119,7 @@ func (j *Journal) putSegment(ctx context.Context, info segmentInfo, packed []byt
 	if err != nil {
 		return err
 	}
-	if _, err := j.readSegment(ctx, segment{info, o}); err != nil {
+	if _, err := j.readSegment(ctx, segment{segmentInfo: info, object: o}); err != nil {
 		return fmt.Errorf("reading back segment %s: %w", o.Name, err)
 	}
 	return nil

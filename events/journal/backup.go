@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 
 	"github.com/muster/muster/events"
+	"github.com/muster/muster/events/bus"
 	"github.com/muster/muster/events/wire"
 )
 
@@ -16,9 +18,26 @@ const outputEntryBytes = 4 << 20
 
 // Backup writes the log up to the event through, or with 0 all of it, together
 // with the stored submissions and output. It checks every event on the way, and
-// may run beside a dispatcher. It needs a credential that can read submissions,
-// which hold the jobs' environments.
-func (j *Journal) Backup(ctx context.Context, to io.Writer, through uint64) (Manifest, error) {
+// may run beside a dispatcher.
+//
+// Submissions hold the jobs' environments and are closed to clients, so source
+// is a data folder, or an external cluster with the dispatchers' own credential.
+// The logger may be nil.
+func Backup(ctx context.Context, source bus.Target, to io.Writer, through uint64, log *slog.Logger) (m Manifest, err error) {
+	var j *Journal
+	if server := cmp.Or(source.Server, bus.External(source.Data)); server != "" {
+		j, err = login(ctx, server, source.Credential, Options{Log: log})
+	} else {
+		j, err = Open(ctx, source, log)
+	}
+	if err != nil {
+		return m, err
+	}
+	defer func() { err = errors.Join(err, j.Close()) }()
+	return j.backup(ctx, to, through)
+}
+
+func (j *Journal) backup(ctx context.Context, to io.Writer, through uint64) (Manifest, error) {
 	file, err := newBackupWriter(to)
 	if err != nil {
 		return Manifest{}, err
@@ -68,11 +87,7 @@ func (b *backup) chooseHead(ctx context.Context, through uint64) error {
 	if m.Head, err = b.checkpoint(ctx, through); err == nil {
 		m.Time, err = b.timeOf(ctx, through)
 	}
-	if _, isDamage := errors.AsType[*DamageError](err); isDamage {
-		// Reading from the start names the first event that is lost.
-		err = cmp.Or(b.records(ctx, 1, through, func([]record) error { return nil }), err)
-	}
-	return err
+	return b.firstDamage(ctx, through, err)
 }
 
 // addLog starts a new segment at the first hot event.
@@ -86,8 +101,20 @@ func (b *backup) addLog(ctx context.Context) error {
 	return b.buildSegments(ctx, builder, b.manifest.Head.Seq)
 }
 
+// addSubmissions takes those of a served data folder from its files.
 func (b *backup) addSubmissions(ctx context.Context) error {
-	list, err := b.Submissions(ctx)
+	if b.dir == "" || !b.Live() {
+		return b.addSubmissionsOf(ctx, b.Journal)
+	}
+	copied, err := openCopy(ctx, b.dir, Checkpoint{}, b.log, submissionStream)
+	if err != nil {
+		return err
+	}
+	return errors.Join(b.addSubmissionsOf(ctx, copied), copied.Close())
+}
+
+func (b *backup) addSubmissionsOf(ctx context.Context, source *Journal) error {
+	list, err := source.Submissions(ctx)
 	if err != nil {
 		return err
 	}
@@ -95,7 +122,7 @@ func (b *backup) addSubmissions(ctx context.Context) error {
 		if b.saved[stored.Name] {
 			continue
 		}
-		packed, err := b.packedSubmission(ctx, stored.Name)
+		packed, err := source.packedSubmission(ctx, stored.Name)
 		if errors.Is(err, ErrNoSubmission) {
 			continue
 		} else if errors.Is(err, errCorrupt) {

@@ -12,10 +12,10 @@ import (
 	"github.com/muster/muster/events/bus"
 )
 
-func backUpJournal(t *testing.T, j *Journal, through uint64) (string, Manifest) {
+func backUpThrough(t *testing.T, source bus.Target, through uint64) (string, Manifest) {
 	t.Helper()
 	var data bytes.Buffer
-	manifest, err := j.Backup(t.Context(), &data, through)
+	manifest, err := Backup(t.Context(), source, &data, through, nil)
 	check(t, err)
 	file := filepath.Join(t.TempDir(), "backup.tar")
 	check(t, os.WriteFile(file, data.Bytes(), 0o600))
@@ -24,7 +24,7 @@ func backUpJournal(t *testing.T, j *Journal, through uint64) (string, Manifest) 
 
 func backUp(t *testing.T, dir string) (string, Manifest) {
 	t.Helper()
-	return backUpJournal(t, open(t, dir), 0)
+	return backUpThrough(t, bus.Target{Data: dir}, 0)
 }
 
 func wantPaused(t *testing.T, j *Journal, want bool) {
@@ -44,11 +44,11 @@ func TestBackupReadsOnItsOwnAndRestores(t *testing.T) {
 	equal(t, "manifest", manifest, Manifest{Head: head, Time: timeAt(300), FirstHot: 201, Submissions: 1, OutputBytes: 10})
 	wantSampleHistory(t, open(t, file), head)
 	stop()
-	_, err := RestoreFolder(t.Context(), file, original)
+	_, err := Restore(t.Context(), file, bus.Target{Data: original}, 1)
 	wantError(t, err, ErrNotEmpty)
 
 	dir := filepath.Join(t.TempDir(), "restored")
-	_, err = RestoreFolder(t.Context(), file, dir)
+	_, err = Restore(t.Context(), file, bus.Target{Data: dir}, 1)
 	check(t, err)
 	j, _ = serve(t, dir)
 	wantSampleHistory(t, j, head)
@@ -71,14 +71,13 @@ func TestBackupThroughTheLastWholeEventSavesACutLog(t *testing.T) {
 	block, err := os.ReadFile(path)
 	check(t, err)
 	check(t, os.Truncate(path, int64(bytes.LastIndex(block, []byte(nameAt(281))))))
-	cut := open(t, dir)
-	_, err = cut.Backup(t.Context(), io.Discard, 0)
+	_, err = Backup(t.Context(), bus.Target{Data: dir}, io.Discard, 0, nil)
 	wantDamage(t, err, 281, "")
 	equal(t, "says what to do", strings.Contains(err.Error(), "muster backup --through 280"), true)
 
-	file, manifest := backUpJournal(t, cut, 280)
+	file, manifest := backUpThrough(t, bus.Target{Data: dir}, 280)
 	restored := t.TempDir()
-	_, err = RestoreFolder(t.Context(), file, restored)
+	_, err = Restore(t.Context(), file, bus.Target{Data: restored}, 1)
 	check(t, err)
 	j, _ := serve(t, restored)
 	wantSampleHistory(t, j, manifest.Head)
@@ -102,7 +101,7 @@ func TestDamagedBackupRestoresNothing(t *testing.T) {
 	} {
 		check(t, os.WriteFile(file, data, 0o600))
 		dir := filepath.Join(t.TempDir(), "restored")
-		if _, err := RestoreFolder(t.Context(), file, dir); err == nil || !strings.Contains(err.Error(), file) {
+		if _, err := Restore(t.Context(), file, bus.Target{Data: dir}, 1); err == nil || !strings.Contains(err.Error(), file) {
 			t.Errorf("%s: restoring gave %v", name, err)
 		}
 		_, err := os.Stat(dir)
@@ -122,9 +121,9 @@ func TestUnfinishedRestoreKeepsDispatchersOutUntilRunAgain(t *testing.T) {
 	if _, err := Create(t.Context(), j.nc, Options{}); err == nil || !strings.Contains(err.Error(), "muster restore") {
 		t.Fatalf("a dispatcher got %v", err)
 	}
-	_, err := Restore(t.Context(), file, j.nc, 1)
+	_, err := Restore(t.Context(), file, bus.Target{Server: j.nc.ConnectedUrl()}, 1)
 	check(t, err)
 	wantSampleHistory(t, create(t, j.nc, Options{}), manifest.Head)
-	_, err = Restore(t.Context(), file, j.nc, 1)
+	_, err = Restore(t.Context(), file, bus.Target{Server: j.nc.ConnectedUrl()}, 1)
 	wantError(t, err, ErrNotEmpty)
 }

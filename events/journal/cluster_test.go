@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/muster/muster/events"
+	"github.com/muster/muster/events/bus"
 )
 
 // startCluster runs three servers, and returns them by name with their URLs.
@@ -58,7 +59,7 @@ func TestRestoredClusterOutlivesAServerAndItsLeader(t *testing.T) {
 	servers, urls := startCluster(t)
 	file, manifest := backUp(t, sampleFolder(t))
 	patiently(t, func() error {
-		_, err := Restore(t.Context(), file, connect(t, urls), 3)
+		_, err := Restore(t.Context(), file, bus.Target{Server: urls}, 3)
 		return err
 	})
 	leader, standby := create(t, connect(t, urls), Options{Replicas: 3}), create(t, connect(t, urls), Options{Replicas: 3})
@@ -109,9 +110,9 @@ func TestRestoredClusterOutlivesAServerAndItsLeader(t *testing.T) {
 	equal(t, "head", head.Seq, 3000)
 	check(t, lease.Release(t.Context()))
 
-	file, _ = backUpJournal(t, standby, 0)
+	file, _ = backUpThrough(t, bus.Target{Server: urls}, 0)
 	back := t.TempDir()
-	_, err = RestoreFolder(t.Context(), file, back)
+	_, err = Restore(t.Context(), file, bus.Target{Data: back}, 1)
 	check(t, err)
 	wantSampleHistory(t, open(t, back), head)
 }

@@ -48,6 +48,11 @@ func damaged(seq uint64, format string, args ...any) error {
 	return &DamageError{Seq: seq, Problem: fmt.Sprintf(format, args...)}
 }
 
+func isDamage(err error) bool {
+	_, is := errors.AsType[*DamageError](err)
+	return is
+}
+
 func missing(first, last uint64) error {
 	if last <= first {
 		return damaged(first, "event %d is missing", first)

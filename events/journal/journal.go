@@ -47,6 +47,8 @@ type Journal struct {
 	// storesCopy is set on a private copy, whose output and submissions are
 	// fetched on first use.
 	storesCopy func(context.Context) (*Journal, error)
+	// deserted is set for a client of a data folder, and reports that no one serves it.
+	deserted func() bool
 	// release is run last to first by Close.
 	release []func() error
 }
@@ -109,8 +111,9 @@ func (j *Journal) stores(ctx context.Context) (*Journal, error) {
 	return j.storesCopy(ctx)
 }
 
-// MaxEventBytes is the largest event payload that the server takes.
-func (j *Journal) MaxEventBytes() int { return int(j.nc.MaxPayload()) - headerRoom }
+// MaxEventBytes is the largest event payload that the journal takes. It is three
+// quarters of the server's max_payload, as a single message is fetched in base64.
+func (j *Journal) MaxEventBytes() int { return int(j.nc.MaxPayload())/4*3 - headerRoom }
 
 // Extent says where the log stands.
 type Extent struct {

@@ -5,36 +5,28 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/muster/muster/events"
 )
 
 // Job returns the "job." events of one job, in order. It reads only the job's
 // subjects, and the archive segments whose index lists the job.
 func (j *Journal) Job(ctx context.Context, id events.JobID) ([]events.Event, error) {
-	before, err := j.wholeState(ctx)
-	if err != nil || before.LastSeq == 0 {
-		return nil, err
-	}
-	var hot []record
-	filter := events.SubjectPrefix + "job." + strconv.FormatUint(uint64(id), 10) + ".*"
-	err = j.each(ctx, scan{stream: events.Stream, filter: filter, from: before.FirstSeq, to: before.LastSeq}, func(m message) error {
-		rec, err := recordOf(&m)
-		hot = append(hot, rec)
-		return err
-	})
+	hot, err := j.hotOf(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	// What was purged during the scan is taken from the archive instead.
-	after, err := j.Extent(ctx)
+	// What was purged meanwhile is taken from the archive instead.
+	after, err := j.wholeState(ctx)
 	if err != nil {
 		return nil, err
 	}
-	found, err := j.archivedOf(ctx, id, after.FirstHot-1)
+	found, err := j.archivedOf(ctx, id, max(after.FirstSeq, 1)-1)
 	if err != nil {
 		return nil, err
 	}
-	found = append(found, slices.DeleteFunc(hot, func(r record) bool { return r.Seq < after.FirstHot })...)
+	found = append(found, slices.DeleteFunc(hot, func(r record) bool { return r.Seq < after.FirstSeq })...)
 	list := make([]events.Event, len(found))
 	for i := range found {
 		if list[i], err = found[i].decode(); err != nil {
@@ -42,6 +34,29 @@ func (j *Journal) Job(ctx context.Context, id events.JobID) ([]events.Event, err
 		}
 	}
 	return list, nil
+}
+
+// hotOf returns a job's events in the stream.
+func (j *Journal) hotOf(ctx context.Context, id events.JobID) (found []record, err error) {
+	filter := events.SubjectPrefix + "job." + strconv.FormatUint(uint64(id), 10) + ".*"
+	state, err := j.state(ctx, events.Stream, jetstream.WithSubjectFilter(filter))
+	if err != nil || len(state.Subjects) == 0 {
+		return nil, err
+	}
+	err = j.each(ctx, scan{stream: events.Stream, filter: filter, from: state.FirstSeq, to: state.LastSeq}, func(m message) error {
+		rec, err := recordOf(&m)
+		found = append(found, rec)
+		return err
+	})
+	var listed uint64
+	for _, n := range state.Subjects {
+		listed += n
+	}
+	if err == nil && uint64(len(found)) < listed {
+		// The server passes over a damaged event in silence. Reading them all names it.
+		err = j.records(ctx, state.FirstSeq, state.LastSeq, discard)
+	}
+	return found, err
 }
 
 // archivedOf returns a job's events among the first last, which are all archived.

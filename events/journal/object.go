@@ -88,10 +88,10 @@ func (j *Journal) putObject(ctx context.Context, b bucket, prefix string, about 
 	return o, err
 }
 
-// objects lists a bucket's entries, oldest first. It leaves out those that
-// cannot be read, whose content is then found to be missing.
-func (j *Journal) objects(ctx context.Context, b bucket) (list []object, err error) {
-	err = j.each(ctx, scan{stream: b.stream(), filter: b.entries(">")}, func(m message) error {
+// objects lists a bucket's entries at sequences from to to, where 0 is no bound.
+// It leaves out those that cannot be read, whose content is then found to be missing.
+func (j *Journal) objects(ctx context.Context, b bucket, from, to uint64) (list []object, err error) {
+	err = j.each(ctx, scan{stream: b.stream(), filter: b.entries(">"), from: from, to: to}, func(m message) error {
 		o := object{seq: m.seq}
 		if err := json.Unmarshal(m.data, &o.ObjectInfo); err != nil {
 			j.log.Warn("skipping a damaged entry", "bucket", string(b), "seq", m.seq, "error", err)

@@ -84,6 +84,8 @@ func TestFolderReadsTheSameServedOrNot(t *testing.T) {
 	wantSampleHistory(t, live, head)
 	wantSnapshot(t, live, 0, 250, "state")
 	stop()
+	_, err := live.Extent(t.Context())
+	wantError(t, err, ErrUnavailable)
 
 	before := files(t, dir)
 	first, second := open(t, dir), open(t, dir)
@@ -150,7 +152,15 @@ func TestDamagedBlockIsNamedAndLeftAsEvidence(t *testing.T) {
 				equal(t, "last event read", last, c.seq-1)
 				equal(t, "folder is unchanged", maps.Equal(files(t, dir), before), true)
 
+				_, err = open(t, dir).Job(t.Context(), jobAt(c.seq))
+				wantDamage(t, err, c.seq, "")
+
 				j, _ := serve(t, dir)
+				_, err = readSample(t, j.Read(t.Context(), 1, 0), 1)
+				wantDamage(t, err, c.seq, "")
+				if c.seq < 71 && !crashed {
+					return // The server trusts its index, so only reading the event finds this.
+				}
 				_, err = j.Writer(t.Context(), extent(t, j).Last)
 				wantDamage(t, err, c.seq, "")
 			})

@@ -8,6 +8,8 @@ import (
 	"log/slog"
 	"os"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/events/bus"
 )
@@ -36,6 +38,25 @@ func Open(ctx context.Context, target bus.Target, log *slog.Logger) (*Journal, e
 	} else if err != nil {
 		return nil, err
 	}
+	j, err := owning(nc, options)
+	if err == nil && j.dir != "" {
+		j.tryTimeout = clusterTry
+		j.deserted = func() bool { return !nc.IsConnected() && !bus.Serving(j.dir) }
+	}
+	return j, err
+}
+
+// login connects to an external cluster with the rights of its dispatchers.
+func login(ctx context.Context, server, credential string, options Options) (*Journal, error) {
+	nc, err := bus.Login(ctx, server, credential)
+	if err != nil {
+		return nil, err
+	}
+	return owning(nc, options)
+}
+
+// owning is Attach for a connection that closes with the journal.
+func owning(nc *nats.Conn, options Options) (*Journal, error) {
 	j, err := Attach(nc, options)
 	if err != nil {
 		nc.Close()
@@ -61,8 +82,12 @@ func openPrivate(dir string, log *slog.Logger, after func() error) (*Journal, er
 	return j, nil
 }
 
-// openLocked opens a data folder's own store, keeping dispatchers out of it.
-func openLocked(ctx context.Context, dir string) (*Journal, error) {
+// openEmpty opens a data folder's own store, keeping dispatchers out of it. It
+// refuses a folder whose tail mark shows a log before a server can repair it.
+func openEmpty(ctx context.Context, dir string) (*Journal, error) {
+	if mark, err := readTailFile(dir); err != nil || mark.Seq > 0 {
+		return nil, fmt.Errorf("%w in %s: choose an empty data folder", ErrNotEmpty, dir)
+	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("making the data folder: %w", err)
 	}
@@ -76,7 +101,7 @@ func openLocked(ctx context.Context, dir string) (*Journal, error) {
 // WriteFolder makes stamped events, numbered from 1, the log of a data folder.
 // It returns [ErrNotEmpty] if the folder has a log.
 func WriteFolder(ctx context.Context, dir string, list []events.Event) (err error) {
-	j, err := openLocked(ctx, dir)
+	j, err := openEmpty(ctx, dir)
 	if err != nil {
 		return err
 	}

@@ -56,7 +56,7 @@ func (j *Journal) records(ctx context.Context, from, to uint64, emit func([]reco
 	}
 	before, err := j.checkpoint(ctx, from-1)
 	if err != nil {
-		return err
+		return j.firstDamage(ctx, from-1, err)
 	}
 	return (&recordReader{j: j, digests: chainFrom(before), to: to, emit: emit}).run(ctx)
 }

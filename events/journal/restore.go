@@ -13,36 +13,28 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/muster/muster/events"
+	"github.com/muster/muster/events/bus"
 	"github.com/muster/muster/events/wire"
 )
 
-// Restore puts the backup in a file on the cluster that nc reaches, with its
-// sequence numbers, and marks it as [Journal.Paused]. It returns [ErrNotEmpty] if
-// there is a log, and writes nothing unless the file is whole. A restore that is
-// cut short keeps dispatchers out until it is run again.
-func Restore(ctx context.Context, file string, nc *nats.Conn, replicas int) (Manifest, error) {
+// Restore puts the backup in a file into a data folder that no dispatcher serves,
+// or with target.Server and the dispatchers' credential, on an external cluster
+// with that many replicas. It keeps the sequence numbers, and marks the copy as
+// [Journal.Paused].
+//
+// It returns [ErrNotEmpty] if there is a log, and writes nothing unless the file
+// is whole. A restore that is cut short keeps dispatchers out until it is run again.
+func Restore(ctx context.Context, file string, target bus.Target, replicas int) (Manifest, error) {
 	manifest, err := checkBackup(ctx, file)
 	if err != nil {
 		return manifest, err
 	}
-	j, err := Attach(nc, Options{Replicas: replicas})
-	if err != nil {
-		return manifest, err
+	var j *Journal
+	if target.Server != "" {
+		j, err = login(ctx, target.Server, target.Credential, Options{Replicas: replicas})
+	} else {
+		j, err = openEmpty(ctx, target.Data)
 	}
-	return manifest, j.restore(ctx, file, manifest)
-}
-
-// RestoreFolder is [Restore] for a data folder that no dispatcher serves.
-func RestoreFolder(ctx context.Context, file, dir string) (Manifest, error) {
-	manifest, err := checkBackup(ctx, file)
-	if err != nil {
-		return manifest, err
-	}
-	// A folder with a log is refused before a server opens, and so repairs, its store.
-	if mark, err := readTailFile(dir); err != nil || mark.Seq > 0 {
-		return manifest, fmt.Errorf("%w in %s: choose an empty data folder", ErrNotEmpty, dir)
-	}
-	j, err := openLocked(ctx, dir)
 	if err != nil {
 		return manifest, err
 	}

@@ -94,6 +94,8 @@ func (j *Journal) persist(ctx context.Context, try func(context.Context) error) 
 		case errors.Is(last, nats.ErrPermissionViolation) && !errors.Is(last, before):
 			// The server answers a forbidden request with silence and this notice.
 			return last
+		case j.deserted != nil && j.deserted():
+			return fmt.Errorf("%w: the dispatcher on %s has stopped; run the command again", ErrUnavailable, j.dir)
 		case time.Since(began) > patience:
 			return fmt.Errorf("%w after %s: %v", ErrUnavailable, patience, err) //nolint:errorlint // a try's deadline is not the caller's
 		}

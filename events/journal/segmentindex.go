@@ -13,6 +13,8 @@ import (
 type segment struct {
 	segmentInfo
 	object object
+	// reach is the last event in this segment or any listed before it.
+	reach uint64
 }
 
 // segmentIndex remembers the archive's entries, and briefly the last segment read.
@@ -20,8 +22,9 @@ type segmentIndex struct {
 	mu sync.Mutex
 	// sorted is replaced, never changed.
 	sorted []segment
-	// version is the archive stream's last sequence and length when sorted was listed.
-	version [2]uint64
+	// through and length are the archive stream's last sequence and number of
+	// messages when sorted was listed.
+	through, length uint64
 
 	recentID string
 	recent   []record
@@ -37,18 +40,21 @@ func (j *Journal) segments(ctx context.Context) ([]segment, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	x, version := &j.index, [2]uint64{state.LastSeq, state.Msgs}
+	x := &j.index
 	x.mu.Lock()
-	sorted, current := x.sorted, x.version == version
+	sorted, through, length := x.sorted, x.through, x.length
 	x.mu.Unlock()
-	if current {
+	if state.LastSeq-through != state.Msgs-length || state.LastSeq < through {
+		sorted, through = nil, 0 // something was deleted
+	}
+	if state.LastSeq == through {
 		return sorted, nil
 	}
-	objects, err := j.objects(ctx, archiveBucket)
+	objects, err := j.objects(ctx, archiveBucket, through+1, state.LastSeq)
 	if err != nil {
 		return nil, err
 	}
-	sorted = nil
+	sorted = slices.Clone(sorted)
 	for _, o := range objects {
 		s := segment{object: o}
 		if err := o.about(&s.segmentInfo); err != nil || s.last() < s.first() {
@@ -59,9 +65,14 @@ func (j *Journal) segments(ctx context.Context) ([]segment, error) {
 		sorted = append(sorted, s)
 	}
 	slices.SortStableFunc(sorted, func(a, b segment) int { return cmp.Compare(a.first(), b.first()) })
+	var reach uint64
+	for i := range sorted {
+		reach = max(reach, sorted[i].last())
+		sorted[i].reach = reach
+	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	x.sorted, x.version = sorted, version
+	x.sorted, x.through, x.length = sorted, state.LastSeq, state.Msgs
 	return sorted, nil
 }
 
@@ -72,7 +83,8 @@ func (j *Journal) archived(ctx context.Context, from, last uint64) (run []record
 	if err != nil {
 		return nil, err
 	}
-	for _, s := range segments {
+	skip, _ := slices.BinarySearchFunc(segments, from, func(s segment, seq uint64) int { return cmp.Compare(s.reach, seq) })
+	for _, s := range segments[skip:] {
 		if s.first() > from {
 			last = min(last, s.first()-1)
 			break
@@ -81,7 +93,7 @@ func (j *Journal) archived(ctx context.Context, from, last uint64) (run []record
 			continue
 		}
 		whole, readErr := j.readRecent(ctx, s)
-		if _, isDamage := errors.AsType[*DamageError](readErr); readErr != nil && !isDamage {
+		if readErr != nil && !isDamage(readErr) {
 			return nil, readErr
 		}
 		start, end := min(from-s.first(), uint64(len(whole))), min(last-s.Before.Seq, uint64(len(whole)))

@@ -54,7 +54,7 @@ func (j *Journal) saveSnapshot(ctx context.Context, seq uint64, write func(io.Wr
 	if _, err := j.putObject(ctx, snapshotBucket, fmt.Sprintf("%012d", seq), s, packed.Bytes()); err != nil {
 		return err
 	}
-	stored, err := j.objects(ctx, snapshotBucket)
+	stored, err := j.objects(ctx, snapshotBucket, 0, 0)
 	if err != nil {
 		return err
 	}
@@ -68,7 +68,7 @@ func (j *Journal) saveSnapshot(ctx context.Context, seq uint64, write func(io.Wr
 
 // Snapshots lists the stored snapshots, latest first.
 func (j *Journal) Snapshots(ctx context.Context) ([]Snapshot, error) {
-	objects, err := j.objects(ctx, snapshotBucket)
+	objects, err := j.objects(ctx, snapshotBucket, 0, 0)
 	if err != nil && !errors.Is(err, ErrNoLog) {
 		return nil, fmt.Errorf("listing snapshots: %w", err)
 	}
@@ -96,7 +96,7 @@ func (j *Journal) ReadSnapshot(ctx context.Context, s Snapshot, read func(io.Rea
 
 func (j *Journal) readSnapshot(ctx context.Context, s Snapshot, read func(io.Reader) error) error {
 	found, err := j.checkpoint(ctx, s.At.Seq)
-	if _, isDamage := errors.AsType[*DamageError](err); isDamage || (err == nil && found != s.At) {
+	if isDamage(err) || (err == nil && found != s.At) {
 		return errors.New("it is of events that this log does not hold")
 	} else if err != nil {
 		return err

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -168,8 +169,19 @@ func (j *Journal) checkTail(ctx context.Context, end logEnd) error {
 	if err == nil && found != end.mark {
 		return rewritten(found, end.mark)
 	}
-	return err
+	return j.firstDamage(ctx, end.mark.Seq, err)
 }
+
+// firstDamage turns damage found by looking at one event into the first damage
+// in the log, which is the one that an operator must act on.
+func (j *Journal) firstDamage(ctx context.Context, last uint64, err error) error {
+	if !isDamage(err) {
+		return err
+	}
+	return cmp.Or(j.records(ctx, 1, last, discard), err)
+}
+
+func discard([]record) error { return nil }
 
 func rewritten(found, kept Checkpoint) error {
 	return damaged(kept.Seq, "this event or an earlier one was rewritten: the digest here is %s, but was %s", found.Digest, kept.Digest)
@@ -184,7 +196,7 @@ func (j *Journal) wholeState(ctx context.Context) (jetstream.StreamState, error)
 	first := max(end.FirstSeq, 1)
 	if end.LastSeq >= first && end.Msgs != end.LastSeq-first+1 {
 		// Reading names the first event that is missing.
-		if err := j.records(ctx, first, end.LastSeq, func([]record) error { return nil }); err != nil {
+		if err := j.records(ctx, first, end.LastSeq, discard); err != nil {
 			return end.StreamState, err
 		}
 	}

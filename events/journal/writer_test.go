@@ -209,7 +209,7 @@ func TestFullServerRefusesWithNoSpace(t *testing.T) {
 	log.want(t, "less output is kept")
 	list := sample(1, 7)
 	for _, e := range list {
-		e.(*events.JobAdded).By = strings.Repeat("x", 900<<10)
+		e.(*events.JobAdded).By = strings.Repeat("x", 700<<10)
 	}
 	w := writer(t, j)
 	wantError(t, w.Append(t.Context(), list), ErrNoSpace)
