@@ -33,6 +33,9 @@ type DamageError struct {
 	Seq uint64
 	// Problem says what is wrong with it.
 	Problem string
+
+	// absent is set when the finding rests on what a server did not have.
+	absent bool
 }
 
 func (e *DamageError) Error() string {
@@ -55,9 +58,13 @@ func isDamage(err error) bool {
 
 func missing(first, last uint64) error {
 	if last <= first {
-		return damaged(first, "event %d is missing", first)
+		return absent(first, "event %d is missing", first)
 	}
-	return damaged(first, "events %d to %d are missing", first, last)
+	return absent(first, "events %d to %d are missing", first, last)
+}
+
+func absent(seq uint64, format string, args ...any) error {
+	return &DamageError{Seq: seq, Problem: fmt.Sprintf(format, args...), absent: true}
 }
 
 // errCorrupt marks stored bytes that fail their own checks, as opposed to

@@ -30,11 +30,12 @@ type Options struct {
 
 // Journal is one Muster history. It is safe for concurrent use.
 type Journal struct {
-	nc       *nats.Conn
-	js       jetstream.JetStream
-	dir      string
-	replicas int
-	log      *slog.Logger
+	nc        *nats.Conn
+	js        jetstream.JetStream
+	dir       string
+	replicas  int
+	clustered bool
+	log       *slog.Logger
 	// tryTimeout bounds one try of a request.
 	tryTimeout time.Duration
 
@@ -60,13 +61,18 @@ func Attach(nc *nats.Conn, o Options) (*Journal, error) {
 	if err != nil {
 		return nil, fmt.Errorf("using JetStream: %w", err)
 	}
-	return &Journal{
+	j := &Journal{
 		nc: nc, js: js, dir: o.Dir,
 		replicas:   max(o.Replicas, 1),
 		log:        cmp.Or(o.Log, slog.New(slog.DiscardHandler)),
-		tryTimeout: tryTimeout(nc, o.Replicas),
+		clustered:  o.Replicas > 1 || nc.ConnectedClusterName() != "",
+		tryTimeout: loneTry,
 		batches:    make(chan struct{}, maxOutputBatches),
-	}, nil
+	}
+	if j.clustered {
+		j.tryTimeout = clusterTry
+	}
+	return j, nil
 }
 
 // Create is [Attach] for a dispatcher: it also makes the streams that are

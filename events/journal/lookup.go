@@ -22,7 +22,11 @@ func (j *Journal) Job(ctx context.Context, id events.JobID) ([]events.Event, err
 	if err != nil {
 		return nil, err
 	}
-	found, err := j.archivedOf(ctx, id, max(after.FirstSeq, 1)-1)
+	var found []record
+	err = j.confirm(ctx, func() (err error) {
+		found, err = j.archivedOf(ctx, id, max(after.FirstSeq, 1)-1)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -180,3 +180,23 @@ func TestLostStreamIsNotTakenForANewLog(t *testing.T) {
 	_, err = create(t, j.nc, Options{}).Writer(t.Context(), 0)
 	wantDamage(t, err, 1, "had reached 10")
 }
+
+func TestAbsenceOnAClusterIsConfirmedBeforeItIsCalledDamage(t *testing.T) {
+	j := fresh(t)
+	j.clustered = true
+	run := new(Writer).encode(sample(1, 20), chainFrom(Checkpoint{}))
+	check(t, run.err)
+	// The server is behind the tail mark, as a replaced leader is, for its first answers.
+	check(t, j.store(t.Context(), metaTable.put(tailKey, "20:"+run.msgs[19].Header.Get(DigestHeader))))
+	asked, err := j.nc.SubscribeSync("$JS.API.STREAM.INFO." + events.Stream)
+	check(t, err)
+	go func() {
+		for range 3 {
+			_, _ = asked.NextMsgWithContext(t.Context())
+		}
+		if err := j.store(t.Context(), run.msgs...); err != nil {
+			t.Error(err)
+		}
+	}()
+	wantSample(t, j.Read(t.Context(), 1, 0), 1, 20)
+}

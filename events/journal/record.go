@@ -63,28 +63,34 @@ func (j *Journal) records(ctx context.Context, from, to uint64, emit func([]reco
 
 func (r *recordReader) run(ctx context.Context) error {
 	for r.digests.Seq < r.to {
-		resumes := r.to + 1 // where the stream goes on after a gap
-		err := r.j.walk(ctx, scan{stream: events.Stream, filter: ">", from: r.digests.Seq + 1, to: r.to, bulk: true,
-			emit: func(batch []message) error { return r.fromStream(batch, &resumes) }})
-		if err != nil && !errors.Is(err, errGap) {
+		if err := r.j.confirm(ctx, func() error { return r.advance(ctx) }); err != nil {
 			return err
-		}
-		// Events leave the stream only once they are archived, so the archive
-		// holds whatever a purge has taken from under this reader.
-		for r.digests.Seq < resumes-1 {
-			if err := r.fromArchive(ctx, resumes-1); err != nil {
-				return err
-			}
 		}
 	}
 	return nil
 }
 
-func (r *recordReader) fromStream(batch []message, resumes *uint64) (stop error) {
+// advance reads the stream up to a gap, and then the gap from the archive.
+// Events leave the stream only once they are archived, so the archive also holds
+// whatever a purge has taken from under this reader.
+func (r *recordReader) advance(ctx context.Context) error {
+	gapEnd := r.to
+	err := r.j.walk(ctx, scan{stream: events.Stream, filter: ">", from: r.digests.Seq + 1, to: r.to, bulk: true,
+		emit: func(batch []message) error { return r.fromStream(batch, &gapEnd) }})
+	if errors.Is(err, errGap) {
+		err = nil
+	}
+	for err == nil && r.digests.Seq < gapEnd {
+		err = r.fromArchive(ctx, gapEnd)
+	}
+	return err
+}
+
+func (r *recordReader) fromStream(batch []message, gapEnd *uint64) (stop error) {
 	run := make([]record, 0, len(batch))
 	for i := range batch {
 		if m := &batch[i]; m.seq != r.digests.Seq+1 {
-			*resumes, stop = m.seq, errGap
+			*gapEnd, stop = m.seq-1, errGap
 			break
 		}
 		rec, err := recordOf(&batch[i])
@@ -136,7 +142,15 @@ func (r *recordReader) fromArchive(ctx context.Context, last uint64) error {
 }
 
 // record fetches one event.
-func (j *Journal) record(ctx context.Context, seq uint64) (record, error) {
+func (j *Journal) record(ctx context.Context, seq uint64) (rec record, err error) {
+	err = j.confirm(ctx, func() (err error) {
+		rec, err = j.findRecord(ctx, seq)
+		return err
+	})
+	return rec, err
+}
+
+func (j *Journal) findRecord(ctx context.Context, seq uint64) (record, error) {
 	m, err := j.next(ctx, events.Stream, ">", seq)
 	if err != nil {
 		return record{}, err

@@ -19,8 +19,10 @@ const (
 	// clusterTry is short, as a request to a leader that has died is never answered.
 	clusterTry = 2 * time.Second
 	// loneTry is long, as a lone server that is slow to answer is merely busy.
-	loneTry    = 10 * time.Second
-	retryPause = 100 * time.Millisecond
+	loneTry = 10 * time.Second
+	// staleLeader is how long a server may take to learn that it no longer leads.
+	staleLeader = 12 * time.Second
+	retryPause  = 100 * time.Millisecond
 )
 
 // JetStream's error codes.
@@ -64,11 +66,19 @@ func passing(err error) bool {
 	}, func(target error) bool { return errors.Is(err, target) })
 }
 
-func tryTimeout(nc *nats.Conn, replicas int) time.Duration {
-	if replicas > 1 || nc.ConnectedClusterName() != "" {
-		return clusterTry
+// confirm repeats look while it finds events absent on a cluster, where a server
+// that has been replaced as a stream's leader answers until it learns of that.
+func (j *Journal) confirm(ctx context.Context, look func() error) error {
+	err := look()
+	for began := time.Now(); j.clustered && time.Since(began) < staleLeader; err = look() {
+		if damage, ok := errors.AsType[*DamageError](err); !ok || !damage.absent {
+			break
+		}
+		if err := pause(ctx, retryPause); err != nil {
+			return err
+		}
 	}
-	return loneTry
+	return err
 }
 
 // persist repeats a request, which must be safe to repeat, until it gets a

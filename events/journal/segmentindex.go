@@ -144,7 +144,7 @@ func (j *Journal) readSegment(ctx context.Context, s segment) ([]record, error) 
 	}
 	switch {
 	case errors.Is(err, errCorrupt):
-		return nil, damaged(s.first(), "the archive segment of events %d to %d is %v", s.first(), s.last(), err)
+		return nil, absent(s.first(), "the archive segment of events %d to %d is %v", s.first(), s.last(), err)
 	case len(run) > 0 && before != s.Before, err == nil && (len(run) == 0 || run[len(run)-1].Checkpoint != s.After):
 		return nil, damaged(s.first(), "the archive segment of events %d to %d holds other events than its entry says", s.first(), s.last())
 	}

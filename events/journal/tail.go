@@ -153,17 +153,30 @@ func (j *Journal) end(ctx context.Context) (end logEnd, err error) {
 	if end.mark, err = j.tailMark(ctx); err != nil {
 		return end, err
 	}
-	end.StreamState, err = j.state(ctx, events.Stream)
-	if errors.Is(err, ErrNoLog) && end.mark.Seq > 0 {
-		return end, nil
+	err = j.confirm(ctx, func() (err error) {
+		end.StreamState, err = j.state(ctx, events.Stream)
+		if err == nil || errors.Is(err, ErrNoLog) {
+			return cmp.Or(end.cut(), err)
+		}
+		return err
+	})
+	if isDamage(err) {
+		return end, nil // checkTail reports it, after the events that are left
 	}
 	return end, err
 }
 
+func (end *logEnd) cut() error {
+	if end.LastSeq >= end.mark.Seq {
+		return nil
+	}
+	return absent(end.LastSeq+1, "its tail is cut off: it ends at %d, but had reached %d", end.LastSeq, end.mark.Seq)
+}
+
 // checkTail returns a [*DamageError] unless the log holds the marked event.
 func (j *Journal) checkTail(ctx context.Context, end logEnd) error {
-	if end.LastSeq < end.mark.Seq {
-		return damaged(end.LastSeq+1, "its tail is cut off: it ends at %d, but had reached %d", end.LastSeq, end.mark.Seq)
+	if err := end.cut(); err != nil {
+		return err
 	}
 	found, err := j.checkpoint(ctx, end.mark.Seq)
 	if err == nil && found != end.mark {
