@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"os"
 	"strings"
 	"syscall"
 	"testing"
@@ -119,6 +120,12 @@ func TestAJobThatEndedUnseenKeepsItsResult(t *testing.T) {
 	kill()
 	r.spawn()
 	ends(t, r.Ended(ticket), "exit 4", strings.Join(pids, " ")+"\nlast\n")
+}
+
+func TestAJobInheritsNoneOfItsKeepersSettings(t *testing.T) {
+	r := running(t)
+	a := r.run(r.sh(`cat /proc/self/timerslack_ns; grep SigBlk /proc/self/status; echo "[$GOMAXPROCS]"`))
+	ends(t, a, "exit 0", "50000\nSigBlk:\t0000000000000000\n["+os.Getenv("GOMAXPROCS")+"]\n")
 }
 
 func TestAStoppedJobHasTimeToCleanUp(t *testing.T) {

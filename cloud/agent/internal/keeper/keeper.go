@@ -56,7 +56,7 @@ func Start(output spool.Dir, lastWords string, presence *os.File) (*Keeper, erro
 		// A session of its own keeps the terminal's signals from it and its jobs.
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
-	if err := process.Start(); err != nil {
+	if err := proc.StartDrowsy(process.Start); err != nil {
 		return nil, errors.Join(fmt.Errorf("starting a keeper process: %w", err), orders.Close(), notes.Close())
 	}
 	return &Keeper{process: process, orders: orders, notes: notes, reader: bufio.NewReader(notes)}, nil

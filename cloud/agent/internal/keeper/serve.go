@@ -51,6 +51,7 @@ func serve(output spool.Dir, lastWords string) error {
 	for _, fd := range []int{ordersFD, notesFD, presenceFD} {
 		syscall.CloseOnExec(fd)
 	}
+	proc.Rouse()
 	if err := proc.AdoptOrphans(); err != nil {
 		return fmt.Errorf("becoming a subreaper: %w", err)
 	}

@@ -21,6 +21,12 @@ func GroupOutlives(group int) bool { return syscall.Kill(-group, 0) == nil }
 // DieWithParent does nothing: macOS has no such request.
 func DieWithParent(*syscall.SysProcAttr) {}
 
+// StartDrowsy calls start: macOS has no coarse timers to ask for.
+func StartDrowsy(start func() error) error { return start() }
+
+// Rouse does nothing.
+func Rouse() {}
+
 // ExitFD returns -1: macOS has no descriptor for a process.
 func ExitFD(int) int { return -1 }
 

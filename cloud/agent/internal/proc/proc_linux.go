@@ -3,9 +3,11 @@ package proc
 import (
 	"bytes"
 	"os"
+	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -23,6 +25,24 @@ func GroupOutlives(int) bool { return false }
 
 // DieWithParent has the kernel kill the new process if the calling thread ends.
 func DieWithParent(attr *syscall.SysProcAttr) { attr.Pdeathsig = syscall.SIGKILL }
+
+// StartDrowsy calls start so that a process which it starts has coarse timers.
+// Go's monitor thread otherwise wakes every 20 µs in a program that is mostly
+// in system calls, which adds a tenth to the cost of a short job.
+func StartDrowsy(start func() error) error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	setTimerSlack(10 * time.Millisecond)
+	defer Rouse()
+	return start()
+}
+
+// Rouse gives the calling thread, and the processes that it starts, the kernel's usual timers.
+func Rouse() { setTimerSlack(50 * time.Microsecond) }
+
+func setTimerSlack(slack time.Duration) {
+	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(slack), 0, 0, 0) // It only saves time.
+}
 
 // ExitFD returns a descriptor that is readable once the process has ended, or
 // -1 where the kernel has none.
