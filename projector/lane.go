@@ -50,6 +50,14 @@ func (l *Lane) Class() *Class { return l.class }
 // Len counts its jobs.
 func (l *Lane) Len() int { return l.jobs.Len() }
 
+// Booting counts its locked jobs that have room on an instance that is not ready yet.
+func (l *Lane) Booting() int {
+	if l.place == locked && l.own.Reason == "" {
+		return l.Len()
+	}
+	return l.before(l.from)
+}
+
 // First is its best-ranked job, or nil.
 func (l *Lane) First() *Job { return l.atOrAfter(0) }
 

@@ -32,10 +32,7 @@ func (s *State) position(j *Job) (position int, behind events.JobID) {
 func (s *State) Waiting() map[events.Reason]int {
 	counts := map[events.Reason]int{}
 	for _, l := range s.Lanes() {
-		booting := l.before(l.from)
-		if l.place == locked && l.own.Reason == "" {
-			booting = l.Len()
-		}
+		booting := l.Booting()
 		counts[events.ReasonInstanceBooting] += booting
 		if j := l.atOrAfter(l.from); booting < l.Len() {
 			counts[s.Block(j).Reason] += l.Len() - booting
