@@ -56,6 +56,8 @@ type agent struct {
 	slots    map[wire.Ticket]*slot
 	setups   map[wire.SetupKey]*setup
 	freeGPUs []string
+	// gathering is set while news waits for more.
+	gathering *time.Timer
 	// epoch, killAfter and outputLimit are from the latest orders.
 	epoch       uint64
 	killAfter   events.Duration

@@ -118,7 +118,11 @@ func (a *agent) end(t *attempt, end *records.End) {
 	if end.Cause == events.CauseStartError {
 		a.log.Warn("could not start an attempt", "job", t.Job, "attempt", t.Attempt.Attempt, "error", end.Message)
 	}
-	a.nudge()
+	if end.Cause == events.CauseExit && end.ExitCode != nil && *end.ExitCode == 0 {
+		a.gather(t)
+	} else {
+		a.nudge()
+	}
 }
 
 // record writes down a step that cannot be taken back. If that fails the step

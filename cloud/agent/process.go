@@ -98,8 +98,8 @@ func (a *agent) follow(t *attempt, k *keeper.Keeper) (*records.End, error) {
 			return endOf(&note), nil
 		}
 		t.started = note.Started
+		a.gather(t)
 		a.mu.Unlock()
-		a.nudge()
 	}
 }
 

@@ -107,7 +107,8 @@ func (a *agent) recoverAttempts(open func() error) error {
 		past := &attempts[i]
 		tickets[i] = past.Ticket
 		switch note, spoke := lastWords[past.Ticket]; {
-		case past.End != nil || past.Container != nil:
+		case past.End != nil:
+		case past.Container != nil && a.records.Trusted(): // Otherwise the machine went down under it, and its exit code means nothing.
 		case spoke:
 			past.End = endOf(&note)
 		case !past.Begun && a.records.Trusted():

@@ -117,6 +117,15 @@ func (d *draft) addNews(t *attempt, now progress, message string) {
 func (a *agent) nextReport(maxPayload int64) *draft {
 	for {
 		a.mu.Lock()
+		// This report answers every request for one so far.
+		if a.gathering != nil {
+			a.gathering.Stop()
+			a.gathering = nil
+		}
+		select {
+		case <-a.wake:
+		default:
+		}
 		d := a.draftReport(maxPayload)
 		a.mu.Unlock()
 		if a.fill(d) {

@@ -12,6 +12,26 @@ type slot struct {
 	waiting []*attempt
 	// since is when the current attempt's turn came, and zero before the first.
 	since time.Time
+	// stocked is how many waited after the last one came.
+	stocked int
+}
+
+const (
+	// gatherFor is how long routine news may wait while its slot has plenty to do.
+	gatherFor = 20 * time.Millisecond
+	// plenty is the fewest waiting attempts that outlast a round trip.
+	plenty = 3
+)
+
+// gather has routine news of t reported. Each report costs the dispatcher a
+// commit, so the news waits a little for more, until half of the slot's line is
+// used up. The caller holds mu.
+func (a *agent) gather(t *attempt) {
+	if s := a.slots[t.order.Slot]; s == nil || len(s.waiting) < max(plenty, s.stocked/2) {
+		a.nudge()
+	} else if a.gathering == nil {
+		a.gathering = time.AfterFunc(gatherFor, a.nudge)
+	}
 }
 
 // enqueue gives t its turn in its slot. The caller holds mu.
@@ -23,6 +43,7 @@ func (a *agent) enqueue(t *attempt) {
 		a.running.Go(func() { a.runSlot(t.order.Slot, s) })
 	}
 	s.waiting = append(s.waiting, t)
+	s.stocked = len(s.waiting)
 	a.handBack(s)
 }
 

@@ -45,7 +45,9 @@ func (e *Engine) Run(stop context.Context, spec *Spec, w *Watch) Result {
 	if err != nil {
 		return Result{Cause: events.CauseStartError, Message: err.Error()}
 	}
-	if _, err = api.ImageInspect(stop, spec.Image); err != nil && !unreachable(err) {
+	brief, cancelBrief := context.WithTimeout(stop, callWithin)
+	defer cancelBrief()
+	if _, err = api.ImageInspect(brief, spec.Image); err != nil && !unreachable(err) {
 		err = pull(stop, api, spec.Image)
 	}
 	if stop.Err() != nil {

@@ -52,6 +52,7 @@ func serve(output spool.Dir, lastWords string) error {
 		syscall.CloseOnExec(fd)
 	}
 	proc.Rouse()
+	_ = os.WriteFile("/proc/self/comm", []byte("job-keeper"), 0) // On Linux top would call it "exe".
 	if err := proc.AdoptOrphans(); err != nil {
 		return fmt.Errorf("becoming a subreaper: %w", err)
 	}
