@@ -34,6 +34,8 @@ type settings struct {
 	platforms map[string]platform
 	bus       string
 	download  *url.URL
+	// authority vouches for the server at download, unless it is empty.
+	authority []byte
 }
 
 // Configure checks c against the account, puts it in force, and returns it with
@@ -65,6 +67,10 @@ func (d *Driver) Configure(ctx context.Context, c events.Config) (events.Config,
 	}
 	if err := s.locateDispatcher(cmp.Or(c.EC2.DownloadURL, d.options.HTTP)); err != nil {
 		return events.Config{}, err
+	}
+	// A download_url on another host is a proxy, with a certificate of its own.
+	if c.EC2.DownloadURL == "" || s.download.Hostname() == s.busHost() {
+		s.authority = d.options.Authority
 	}
 	if err := s.completeTypes(ctx, &c, &d.binaries); err != nil {
 		return events.Config{}, err
@@ -129,10 +135,8 @@ func connect(ctx context.Context, region string) (*api.Client, error) {
 }
 
 // locateDispatcher settles the two addresses that go into user data.
-func (s *settings) locateDispatcher(download string) error {
-	first, _, _ := strings.Cut(s.bus, ",")
-	bus, err := url.Parse(first)
-	if err != nil || s.unreachable(bus.Hostname()) {
+func (s *settings) locateDispatcher(download string) (err error) {
+	if s.unreachable(s.busHost()) {
 		return invalid("advertise: instances cannot reach the bus at %q: set advertise to nats://HOST:PORT with an address of this machine, and listen there (--listen 0.0.0.0:4222)", s.bus)
 	}
 	if strings.Contains(s.bus, "@") {
@@ -142,12 +146,21 @@ func (s *settings) locateDispatcher(download string) error {
 		return invalid("ec2.download_url: %v", err)
 	}
 	if host := s.download.Hostname(); s.download.Port() != "" && (host == "" || net.ParseIP(host).IsUnspecified()) {
-		s.download.Host = net.JoinHostPort(bus.Hostname(), s.download.Port())
+		s.download.Host = net.JoinHostPort(s.busHost(), s.download.Port())
 	}
 	if (s.download.Scheme != "http" && s.download.Scheme != "https") || s.unreachable(s.download.Hostname()) {
 		return invalid("instances cannot fetch the agent from %q: serve HTTP where they reach it (--http 0.0.0.0:4280), or set ec2.download_url to https://HOST:PORT", download)
 	}
 	return nil
+}
+
+// busHost is the host of the bus's first URL, or "".
+func (s *settings) busHost() string {
+	first, _, _ := strings.Cut(s.bus, ",")
+	if bus, err := url.Parse(first); err == nil {
+		return bus.Hostname()
+	}
+	return ""
 }
 
 // unreachable reports whether no instance can reach the dispatcher at host.

@@ -43,7 +43,7 @@ func (d *Driver) Create(ctx context.Context, launch cloud.Launch) (string, error
 		if id, ok := d.launched.Load(n); ok {
 			return id, nil
 		}
-		id, err := d.create(ctx, s, &launch)
+		id, err := s.create(ctx, &launch)
 		if err == nil {
 			d.launched.Store(n, id)
 			time.AfterFunc(rememberFor, func() { d.launched.Delete(n) })
@@ -53,7 +53,7 @@ func (d *Driver) Create(ctx context.Context, launch cloud.Launch) (string, error
 	return id.(string), err
 }
 
-func (d *Driver) create(ctx context.Context, s *settings, launch *cloud.Launch) (string, error) {
+func (s *settings) create(ctx context.Context, launch *cloud.Launch) (string, error) {
 	n := name{launch.Cluster, launch.Instance}
 	var patience events.Duration
 	if launch.Repeat {
@@ -62,7 +62,7 @@ func (d *Driver) create(ctx context.Context, s *settings, launch *cloud.Launch) 
 	if id, err := s.find(ctx, n, patience); id != "" || err != nil {
 		return id, err
 	}
-	input, err := s.launchInput(launch, d.options.Authority)
+	input, err := s.launchInput(launch)
 	if err != nil {
 		return "", err
 	}
@@ -119,13 +119,13 @@ func (s *settings) launchIn(ctx context.Context, n name, subnet string, input ap
 }
 
 // launchInput holds all of a launch call but its subnet and token.
-func (s *settings) launchInput(launch *cloud.Launch, authority []byte) (*api.RunInstancesInput, error) {
+func (s *settings) launchInput(launch *cloud.Launch) (*api.RunInstancesInput, error) {
 	c := &s.config.EC2
 	p, ok := s.platforms[providerType(&launch.Type)]
 	if !ok {
 		return nil, fmt.Errorf("instance type %s is no longer in the configuration", launch.Type.Name)
 	}
-	script, err := s.userData(launch, p.digest, authority)
+	script, err := s.userData(launch, p.digest)
 	if err != nil {
 		return nil, err
 	}

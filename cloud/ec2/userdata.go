@@ -22,7 +22,7 @@ var userDataTemplate = template.Must(template.New("user data").Funcs(template.Fu
 func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
 // userData is the script that a machine runs as root at its first boot.
-func (s *settings) userData(launch *cloud.Launch, digest string, authority []byte) ([]byte, error) {
+func (s *settings) userData(launch *cloud.Launch, digest string) ([]byte, error) {
 	flags := []string{
 		"--server=" + s.bus,
 		"--instance=" + string(launch.Instance),
@@ -44,7 +44,7 @@ func (s *settings) userData(launch *cloud.Launch, digest string, authority []byt
 	}{
 		URL:          s.download.JoinPath(HandlerPath, digest).String(),
 		Digest:       digest,
-		Authority:    string(authority),
+		Authority:    string(s.authority),
 		Credential:   launch.Credential,
 		User:         s.config.Agent.User,
 		FetchSeconds: int(s.config.Timeouts.Boot.Std().Seconds()),

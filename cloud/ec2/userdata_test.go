@@ -129,3 +129,12 @@ func TestTheHandlerServesTheBinaryAsItWasHashed(t *testing.T) {
 	equal(t, "the same bytes", get(digest).Body.String() == string(program), true)
 	equal(t, "status for another name", get("muster").Code, http.StatusNotFound)
 }
+
+func TestTheDispatchersAuthorityDoesNotVouchForAProxy(t *testing.T) {
+	for downloadURL, vouches := range map[string]bool{"": true, "https://127.0.0.1:443": true, "https://proxy.example": false} {
+		f := newFixture(t)
+		f.options.Authority, f.config.EC2.DownloadURL = []byte("certificate"), downloadURL
+		f.create(f.open(), f.launch())
+		equal(t, "the authority is used for "+downloadURL, strings.Contains(f.Launched()[0].UserData, "--cacert"), vouches)
+	}
+}
