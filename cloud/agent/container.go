@@ -87,14 +87,6 @@ func (a *agent) specOf(t *attempt, s *setup) (*container.Spec, error) {
 		if spec.Network == "" {
 			spec.Network = "host" // The bus may be on the loopback address.
 		}
-		if a.opts.Server == "" { // The container cannot follow the data folder.
-			a.mu.Lock()
-			conn := a.conn
-			a.mu.Unlock()
-			if conn != nil {
-				spec.Env = append(spec.Env, envServer+"="+conn.ConnectedUrlRedacted())
-			}
-		}
 	}
 	return spec, nil
 }

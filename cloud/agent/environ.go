@@ -45,7 +45,7 @@ func (v variables) entries() []string {
 
 // sharedVariables is the environment of the attempts with this setup, without
 // the names that ownVariables sets.
-func (a *agent) sharedVariables(s *wire.Setup, supervisor bool) variables {
+func (a *agent) sharedVariables(s *wire.Setup) variables {
 	vars := variables{}
 	if s.Image == "" {
 		base := s.Environ
@@ -71,14 +71,22 @@ func (a *agent) sharedVariables(s *wire.Setup, supervisor bool) variables {
 	if a.opts.GPUs > 0 {
 		delete(vars, envGPUs)
 	}
-	if supervisor {
-		vars[bus.CredentialEnv] = s.Credential
-		if vars[envServer] = a.opts.Server; a.opts.Server == "" {
-			delete(vars, envServer)
-			vars[envData] = a.opts.Data
-		}
-	}
 	return vars
+}
+
+// pointAtDispatcher lets a supervisor call muster. It follows the data folder
+// as its agent does, unless that folder is out of its reach.
+func (a *agent) pointAtDispatcher(s *setup, conn *connection) {
+	s.vars[bus.CredentialEnv] = s.Credential
+	switch {
+	case a.opts.Server != "":
+		s.vars[envServer] = a.opts.Server
+	case a.user != nil || s.Image != "":
+		s.vars[envServer] = "nats://" + conn.ConnectedAddr()
+	default:
+		delete(s.vars, envServer)
+		s.vars[envData] = a.opts.Data
+	}
 }
 
 // ownVariables is what an attempt is told of itself.

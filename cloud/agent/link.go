@@ -158,7 +158,6 @@ func (a *agent) link(ctx context.Context) {
 // exchange sends one report and acts on its answer.
 func (a *agent) exchange(ctx context.Context, conn *connection) (left bool, err error) {
 	var orders wire.Orders
-	began := time.Now()
 	d := a.nextReport(conn.MaxPayload())
 	err = ask(ctx, conn, wire.ReportSubject(a.opts.Instance), &d.Report, &orders)
 
@@ -172,7 +171,7 @@ func (a *agent) exchange(ctx context.Context, conn *connection) (left bool, err 
 	}
 	if err != nil {
 		if a.awaySince.IsZero() {
-			a.awaySince = began
+			a.awaySince = time.Now()
 		}
 		a.mu.Unlock()
 		return false, err

@@ -154,6 +154,8 @@ func TestAJobKilledForMemorySaysSo(t *testing.T) {
 	if _, err := os.Stat(group.Child(strings.TrimSpace(string(a.Stdout))).Dir); !os.IsNotExist(err) {
 		t.Errorf("its cgroup is still there: %v", err)
 	}
+	job.Memory = 1
+	equal(t, "cause with one byte", r.run(job).End.Cause, events.CauseOutOfMemory)
 	job.Command = events.Shell("kill -KILL $$")
 	ends(t, r.run(job), "exit 137", "")
 	// The same keeper's next job has no limit.
@@ -174,6 +176,10 @@ func TestJobsOfARootAgentRunAsTheConfiguredUser(t *testing.T) {
 		test -d `+r.opts.State+` && echo sees
 		cat `+r.opts.State+`/records /proc/$PPID/environ; kill -0 $PPID`
 	ends(t, r.run(job), "exit 1", "nobody\nnobody\nwrote\nsees\n")
+
+	// A supervisor cannot follow the data folder as that user.
+	job.Supervisor, job.Setup.Script = true, "#!/bin/sh\necho $MUSTER_SERVER"
+	ends(t, r.run(job), "exit 0", r.Bus().URL()+"\n")
 
 	r.opts.Jobs.User = "no-such-user"
 	equal(t, "code", events.CodeOf(r.start().wait()), events.CodeInvalid)

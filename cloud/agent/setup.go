@@ -48,7 +48,9 @@ func (a *agent) setupOf(t *attempt) (*setup, error) {
 			return nil, ctx.Err()
 		}
 	}
-	s.vars = a.sharedVariables(&s.Setup, t.order.Supervisor)
+	if s.vars = a.sharedVariables(&s.Setup); t.order.Supervisor {
+		a.pointAtDispatcher(s, conn)
+	}
 	s.environ = &keeper.Environ{Entries: s.vars.entries()}
 	if !t.order.Supervisor {
 		a.mu.Lock()

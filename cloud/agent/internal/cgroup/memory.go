@@ -19,6 +19,10 @@ import (
 // processes in it cannot limit the groups below it.
 const agentLeaf = "muster-agent"
 
+// leastMemory is the lowest limit that is set. Below it, starting a process
+// fails in ways that look like the machine's fault.
+const leastMemory = 6 * events.MiB
+
 // Delegate returns the group below which the caller may limit memory, or says
 // why there is none. Call it before starting any process.
 func Delegate() (Group, error) {
@@ -59,7 +63,7 @@ func (g Group) Create(limit events.Bytes) error {
 	if err := os.Mkdir(g.Dir, 0o755); err != nil {
 		return err
 	}
-	bytes := strconv.FormatInt(int64(limit), 10)
+	bytes := strconv.FormatInt(int64(max(limit, leastMemory)), 10)
 	if err := g.write(g.file("memory.limit_in_bytes", "memory.max"), bytes); err != nil {
 		return errors.Join(err, g.Remove())
 	}

@@ -19,12 +19,19 @@ func (g Group) Enclose(attr *syscall.SysProcAttr, start func() error) error {
 		attr.UseCgroupFD, attr.CgroupFD = true, int(dir.Fd())
 		return start()
 	}
-	// Version 1 can only have the child inherit the group, so this thread visits it.
+	// Version 1 can only have the child inherit the group, so this thread visits
+	// it. The way back is opened first, since a full group cannot open a file.
+	home, err := os.OpenFile(filepath.Join(filepath.Dir(g.Dir), "tasks"), os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	defer home.Close()
 	if err := g.write("tasks", "0"); err != nil {
 		return err
 	}
-	err := start()
-	// A thread left behind costs only the group's removal, which the agent repeats.
-	_ = Group{Dir: filepath.Dir(g.Dir)}.write("tasks", "0")
+	err = start()
+	if _, stuck := home.WriteString("0"); stuck != nil {
+		panic("this thread would hold every later job to this one's limit: " + stuck.Error())
+	}
 	return err
 }
