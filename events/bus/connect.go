@@ -19,8 +19,8 @@ import (
 // ErrNoDispatcher says that nothing answers where a [Target] points.
 var ErrNoDispatcher = errors.New("no dispatcher is running")
 
-// errStarting says that a folder's dispatcher has not yet opened its bus.
-var errStarting = errors.New("it is still starting")
+// errNotReady says that a folder's dispatcher has not yet opened its bus, or is slow to take a login.
+var errNotReady = errors.New("it is still starting, or very busy")
 
 // startPatience is how long a client waits for such a dispatcher, which may itself be waiting for its cluster.
 const startPatience = 30 * time.Second
@@ -55,7 +55,7 @@ func Connect(ctx context.Context, target Target, extra ...nats.Option) (*nats.Co
 	}
 	for tries, began := 1, time.Now(); ; tries++ {
 		conn, err := within(ctx, func() (*nats.Conn, error) { return target.try(line, extra) })
-		starting := errors.Is(err, errStarting) && time.Since(began) < startPatience
+		starting := errors.Is(err, errNotReady) && time.Since(began) < startPatience
 		if !starting && (!target.Wait || !errors.Is(err, ErrNoDispatcher)) {
 			return conn, err
 		}
@@ -108,6 +108,8 @@ func (t Target) try(line string, extra []nats.Option) (*nats.Conn, error) {
 	case refused(err):
 		return nil, denied("%s refused the credential of %s: it is another dispatcher's, or was revoked or has ended",
 			r, events.Printable(c.name, 80))
+	case r.data != "" && errors.Is(err, errUnanswered):
+		return nil, fmt.Errorf("%w that answers on the data folder %s: %w", ErrNoDispatcher, t.Data, errNotReady)
 	case r.data != "":
 		// The endpoint may have been a killed dispatcher's, whose successor had just claimed the folder.
 		if next, err := t.locate(); err != nil {
@@ -166,7 +168,7 @@ func (t Target) locate() (*route, error) {
 	case !serving:
 		return nil, t.nobody()
 	case err != nil:
-		return nil, fmt.Errorf("%w on the data folder %s: %w", ErrNoDispatcher, t.Data, errStarting)
+		return nil, fmt.Errorf("%w on the data folder %s: %w", ErrNoDispatcher, t.Data, errNotReady)
 	}
 	return &route{url: "nats://" + e.Address, data: t.Data}, nil
 }

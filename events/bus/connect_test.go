@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -170,6 +171,23 @@ func TestOneDispatcherToAFolder(t *testing.T) {
 	f.Leaving()
 	startsAfter(f.Close).Close()
 	startsAfter(must(LockStore(bounded(t), data))).Close()
+}
+
+func TestAClientWaitsForABusyDispatcher(t *testing.T) {
+	t.Parallel()
+	data, retried := t.TempDir(), make(chan struct{})
+	var logins atomic.Int32
+	b := must(Open(bounded(t), Options{Data: data, Ended: func(Identity) bool {
+		switch logins.Add(1) {
+		case 1:
+			<-retried
+		case 2:
+			close(retried)
+		}
+		return false
+	}}))
+	defer b.Close()
+	must(Connect(bounded(t), Target{Data: data, Credential: b.SupervisorCredential(1, 1, "ada")})).Close()
 }
 
 func TestAFailedStartSaysWhyAndFreesTheFolder(t *testing.T) {

@@ -177,7 +177,7 @@ func (f *fixture) commit(text string) uint64 {
 }
 
 func (f *fixture) target(credential string) Target {
-	return Target{Server: f.URL(), Credential: credential}
+	return Target{Server: f.URL(), Credential: credential, Wait: true}
 }
 
 func (f *fixture) grant(g Grant) string {
@@ -193,7 +193,11 @@ func (f *fixture) grant(g Grant) string {
 func (f *fixture) wantRefused(c *credential) {
 	f.t.Helper()
 	r := route{url: f.URL(), authority: c.authority, login: nats.UserInfo(c.principal.String(), c.signature)}
-	if conn, err := r.connect(); !errors.Is(err, nats.ErrAuthorization) {
+	conn, err := r.connect()
+	for errors.Is(err, errUnanswered) {
+		conn, err = r.connect()
+	}
+	if !errors.Is(err, nats.ErrAuthorization) {
 		conn.Close()
 		f.t.Errorf("logging in as %s: got %v", c.principal, err)
 	}
@@ -210,6 +214,7 @@ type peer struct {
 func dial(t *testing.T, target Target) *peer {
 	t.Helper()
 	p := &peer{t: t, failures: make(chan error, 1000)}
+	target.Wait = true // A loaded machine can be too slow for a cluster's callout.
 	var err error
 	p.Conn, err = Connect(bounded(t), target, nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 		select {

@@ -186,6 +186,9 @@ func (b *Bus) revoke(ctx context.Context, by, name string) error {
 		return err
 	}
 	b.log.Info("credential revoked", "name", name, "by", by)
+	if by == name {
+		return nil // Let the answer arrive. The next sweep closes the connection.
+	}
 	return b.servers.kick(b.unwanted)
 }
 

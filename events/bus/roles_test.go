@@ -329,6 +329,9 @@ func testManaging(t *testing.T, f *fixture) {
 	dial(t, f.target(f.grant(Grant{Name: "temp", Role: Submitter})))
 	wantCode(t, second(Connect(ctx, f.target(line))), events.CodeDenied, "refused")
 	eventually(t, "the old credential is refused over HTTP", func() bool { return events.CodeOf(second(f.Verify(line))) == events.CodeDenied })
+
+	check(t, Revoke(ctx, admin.Conn, "boss"))
+	admin.wantKicked()
 }
 
 func testEndings(t *testing.T, f *fixture) {

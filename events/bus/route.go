@@ -25,6 +25,9 @@ const (
 	pingInterval = 3 * time.Second
 )
 
+// errUnanswered says that a server took the connection, and neither accepted nor refused the login.
+var errUnanswered = errors.New("the login was not answered")
+
 func retryDelay(tries int, local bool) time.Duration {
 	wait := min(time.Duration(tries)*reconnectStep, reconnectRemote)
 	if local {
@@ -76,7 +79,11 @@ func (r *route) connect(extra ...nats.Option) (*nats.Conn, error) {
 		opts = append(opts, environmentLogin)
 	}
 	conn, err := nats.Connect(r.url, append(opts, extra...)...)
-	if failure := d.failure.Load(); err != nil && failure != nil && *failure != nil && errors.Is(err, nats.ErrNoServers) {
+	switch failure := d.failure.Load(); {
+	case err == nil || failure == nil || refused(err):
+	case *failure == nil:
+		err = fmt.Errorf("%w: %w", errUnanswered, err)
+	case errors.Is(err, nats.ErrNoServers):
 		err = *failure
 	}
 	return conn, err
