@@ -50,6 +50,7 @@ func (o Overlay) Apply(base events.Config) (events.Config, error) {
 		return events.Config{}, err
 	}
 	base.JobDefaults.Line = 0
+	base.Driver = events.Driver(strings.ToLower(string(base.Driver)))
 	var c configChecker
 	if c.check(&base); c.err != nil {
 		path := strings.Split(c.path, ".")
@@ -96,7 +97,6 @@ func (c *configChecker) check(cfg *events.Config) {
 	c.need(cfg.Timeouts.Silent > 0, "timeouts.silent", positive)
 	c.need(cfg.History.HotEvents > 0, "history.hot_events", positive)
 	c.need(cfg.Output.PerJob > 0, "output.per_job", positive)
-	c.need(cfg.Output.Total > 0, "output.total", positive)
 	for _, folder := range cfg.Agent.AllowMounts {
 		c.need(strings.HasPrefix(folder, "/"), "agent.allow_mounts", "%s is not an absolute path", quote(folder))
 	}
@@ -119,7 +119,8 @@ func (c *configChecker) check(cfg *events.Config) {
 
 func (c *configChecker) checkType(cfg *events.Config, t *events.InstanceType, path string) {
 	c.need(t.Name != "", path+"name", "missing")
-	c.need(events.Printable(t.Name, events.MaxNameBytes) == t.Name, path+"name", "%s is too long or holds a control character", quote(t.Name))
+	c.need(len(t.Name) <= events.MaxNameBytes, path+"name", "longer than %d bytes", events.MaxNameBytes)
+	c.need(!strings.ContainsFunc(t.Name, unicode.IsControl), path+"name", "%s holds a control character", quote(t.Name))
 	c.need(t.CPUs > 0 || cfg.Driver == events.DriverEC2, path+"cpus", "type %s needs a number of CPUs", quote(t.Name))
 	c.between(path+"gpus", t.GPUs, 0, events.MaxGPUs)
 	c.need(t.Price >= 0 && t.Price <= maxCount, path+"price", "%v is not a price per hour", t.Price)

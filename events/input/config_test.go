@@ -19,7 +19,7 @@ func TestAnEmptyConfigurationIsTheDefault(t *testing.T) {
 
 func TestAConfigurationIsLaidOverTheDefault(t *testing.T) {
 	inFolder(t)
-	got, err := ReadConfig(write(t, "a.yaml", "\uFEFFx-size: &size {cpus: 2, memory: 8G}\r\ndriver: ec2\r\n"+`
+	got, err := ReadConfig(write(t, "a.yaml", "\uFEFFx-size: &size {cpus: 2, memory: 8G}\r\ndriver: EC2\r\n"+`
 instance_types:
   - {<<: *size, name: 1.10, price: 0.10, spot: yes, labels: {gen: 07}}
   - {name: m7g.large}

@@ -157,6 +157,9 @@ func (d *decoder) stringMap(n *node, copying bool) (map[string]string, error) {
 			d.enter(key.text)
 			return nil, d.notText(value)
 		}
+		if value.kind == kindNull && strings.ContainsAny(key.text, ":=") {
+			return nil, d.fail(key.line, fmt.Errorf("%s has no value: write NAME: value, with a space after the colon", quote(key.text)))
+		}
 		pairs[key.text] = value.text
 	}
 	items := n.kids

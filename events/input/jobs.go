@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"iter"
 	"path/filepath"
 	"reflect"
 	"strings"
@@ -200,10 +201,10 @@ func (r *jobReader) scanCommands(text string) error {
 }
 
 // commands yields the lines that are neither blank nor comments.
-func commands(text string) func(yield func(int, string) bool) {
+func commands(text string) iter.Seq2[int, string] {
 	return func(yield func(int, string) bool) {
 		for number, line := range lines(text) {
-			if !strings.HasPrefix(strings.TrimSpace(line), "#") && !yield(number, line) {
+			if line = strings.Trim(line, " \t"); line[0] != '#' && !yield(number, line) {
 				return
 			}
 		}
@@ -211,7 +212,10 @@ func commands(text string) func(yield func(int, string) bool) {
 }
 
 func (r *jobReader) scanScript(text string) error {
-	if first, _, _ := strings.Cut(text, "\n"); strings.HasSuffix(first, "\r") {
+	// The first line shows how the file was saved. Elsewhere a CR may be data.
+	if first, _, found := strings.Cut(text, "\n"); !found {
+		text = strings.ReplaceAll(text, "\r", "\n")
+	} else if strings.HasSuffix(first, "\r") {
 		text = strings.ReplaceAll(text, "\r\n", "\n")
 	}
 	return r.checked(&events.JobSpec{Script: text, Name: cmp.Or(r.defaults.Name, filepath.Base(string(r.source))), Line: 1})
@@ -219,6 +223,9 @@ func (r *jobReader) scanScript(text string) error {
 
 func (r *jobReader) scanJSONLines(text string) error {
 	for number, line := range lines(text) {
+		if strings.HasPrefix(line, "[") {
+			return r.invalid(number, "jsonl is one job a line, and this is a list: use --format json")
+		}
 		n, err := r.parseJSON([]byte(line), number)
 		if err != nil {
 			return err

@@ -122,7 +122,7 @@ func TestEveryFormatAsPeopleSaveItGivesTheSameJobs(t *testing.T) {
 		"wrapped.json":   `{"jobs": [{"command": "echo é"}, {"command": "true"}]}` + "\n",
 		"each.jsonl":     "{\"command\": \"echo é\"}\n\n{\"command\": \"true\"}\n",
 		"commands.txt":   "# a comment\necho é\n \t\n  # another\ntrue",
-		"no-extension":   "echo é\ntrue\n\n",
+		"no-extension":   "echo é \n\ttrue\n\n",
 	} {
 		windows := strings.ReplaceAll(text, "\n", "\r\n")
 		for _, saved := range []string{
@@ -148,6 +148,7 @@ func TestAScriptIsOneJobWithUnixLineEnds(t *testing.T) {
 	inFolder(t)
 	want := []spec{{Name: "go.sh", Script: "#!/bin/sh\necho a\n"}}
 	equal(t, read(t, "sub/go.sh", "\uFEFF#!/bin/sh\r\necho a\r\n"), want)
+	equal(t, read(t, "go.sh", "#!/bin/sh\recho a\r"), want)
 	want[0].Script = "#!/bin/sh\nexit\n\x00\xff\r\n"
 	equal(t, read(t, "go.sh", want[0].Script), want)
 }
@@ -297,6 +298,14 @@ func TestErrorsNameTheFileTheLineAndTheKey(t *testing.T) {
 		"[{},\n{}\n\n":                                `a.json:2: not valid JSON: unexpected end`,
 		"{}\n\n{\"cpus\": -1}":                        `a.jsonl:3: cpus: "-1" is not a number of CPUs`,
 		"{}\n{\"name\": \n":                           `a.jsonl:2: not valid JSON`,
+		"[{},\n{},\n ]":                               `a.json:3: not valid JSON: invalid character ']' looking for beginning of value; remove the comma`,
+		"// jobs\n{}":                                 `a.json:1: not valid JSON: invalid character '/' looking for beginning of value; JSON has no comments`,
+		"{}\n{}":                                      `a.json:2: not valid JSON: invalid character '{' after top-level value; put several jobs in a list`,
+		"[\n{}]":                                      `a.jsonl:1: jsonl is one job a line`,
+		"- name:\u00a0a\n  command: b":                `a.yaml:2: not valid YAML: mapping values are not allowed in this context; line 1 has a no-break space`,
+		"\u00a0command: b":                            "a.yaml:1: the key \"\u00a0command\" has a no-break space",
+		"env: {A:1}":                                  `a.yaml:1: env: "A:1" has no value`,
+		"a \\ \nb":                                    `a.txt:1: command: ends with \`,
 		"a\nb \\\n  c":                                `a.txt:2: command: ends with \`,
 		"a\nb\x00":                                    `a.txt:2: command: holds a NUL byte`,
 		"":                                            `a.txt holds no jobs`,
@@ -305,6 +314,13 @@ func TestErrorsNameTheFileTheLineAndTheKey(t *testing.T) {
 		_, err := ReadJobs(File{Path: write(t, name, text)})
 		refused(t, err, events.CodeInvalid, want)
 	}
+}
+
+func TestAFaultInALargeYAMLFileIsPlacedNearItsLine(t *testing.T) {
+	inFolder(t)
+	half := strings.Repeat("- command: echo a\n", 10_000)
+	_, err := ReadJobs(File{Path: write(t, "a.yaml", half+"- command: a\n name: b\n"+half)})
+	refused(t, err, events.CodeInvalid, "a.yaml:10003: not valid YAML: did not find expected '-' indicator on this line or just before it")
 }
 
 func TestInputPastALimitIsRefused(t *testing.T) {

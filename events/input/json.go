@@ -11,13 +11,32 @@ import (
 func (s source) parseJSON(data []byte, line int) (node, error) {
 	if !json.Valid(data) {
 		err := json.Unmarshal(data, new(json.RawMessage))
+		var hint string
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			line += lineAt(data, len(bytes.TrimRight(data[:syntax.Offset], " \t\r\n"))) - 1
+			read := bytes.TrimRight(data[:syntax.Offset], " \t\r\n")
+			line, hint = line+lineAt(data, len(read))-1, jsonHint(read)
 		}
-		return node{}, s.invalid(line, "not valid JSON: %v", err)
+		return node{}, s.invalid(line, "not valid JSON: %v%s", err, hint)
 	}
 	w := jsonWalker{source: s, rest: string(data), line: line}
 	return w.value(0)
+}
+
+// jsonHint names the usual causes of a fault at the last byte of read.
+func jsonHint(read []byte) string {
+	if len(read) == 0 {
+		return ""
+	}
+	last, before := read[len(read)-1], bytes.TrimSpace(read[:len(read)-1])
+	switch {
+	case (last == ']' || last == '}') && bytes.HasSuffix(before, []byte(",")):
+		return "; remove the comma before it"
+	case last == '/' || last == '#':
+		return "; JSON has no comments"
+	case last == '{' && json.Valid(before):
+		return "; put several jobs in a list, or use the jsonl format"
+	}
+	return ""
 }
 
 // jsonWalker makes nodes of JSON that is known to be valid. Unlike

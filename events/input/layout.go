@@ -87,6 +87,9 @@ var otherTools = map[string]string{
 
 // unknownKey suggests the nearest of names, or lists them if none is near.
 func unknownKey(key string, names []string) error {
+	if strings.Contains(key, noBreakSpace) {
+		return fmt.Errorf("the key %s has a no-break space: type an ordinary one", quote(key))
+	}
 	typed := strings.ReplaceAll(strings.ToLower(events.Printable(key, 80)), "-", "_")
 	nearest := otherTools[typed]
 	if !slices.Contains(names, nearest) {

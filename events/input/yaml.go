@@ -4,15 +4,10 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"regexp"
-	"strconv"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
-
-	"github.com/muster/muster/events"
 )
 
 // parseYAML reads the documents of a YAML file, and leaves out empty ones.
@@ -29,12 +24,13 @@ func (s source) parseYAML(data []byte) ([]node, error) {
 		}
 	}
 	var documents []node
-	for parser := yaml.NewDecoder(bytes.NewReader(data)); ; {
+	feed := &lineFeed{data: data}
+	for parser := yaml.NewDecoder(feed); ; {
 		var document yaml.Node
 		if err := parser.Decode(&document); errors.Is(err, io.EOF) {
 			return documents, nil
 		} else if err != nil {
-			return nil, s.syntaxError(data, err)
+			return nil, s.syntaxError(feed, err)
 		}
 		n, err := c.convert(document.Content[0], 0)
 		if err != nil {
@@ -44,77 +40,6 @@ func (s source) parseYAML(data []byte) ([]node, error) {
 			documents = append(documents, n)
 		}
 	}
-}
-
-var (
-	yamlMessage   = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
-	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced$`)
-)
-
-// syntaxError rewords the parser's error, and finds the line where it gives none.
-func (s source) syntaxError(data []byte, err error) error {
-	m := yamlMessage.FindStringSubmatch(err.Error())
-	line, _ := strconv.Atoi(m[1])
-	problem := m[2]
-	if line == 0 {
-		at := firstUnprintable(data)
-		if alias := unknownAnchor.FindStringSubmatch(problem); alias != nil {
-			at = max(0, bytes.Index(data, []byte("*"+alias[1])))
-		} else if at >= 0 {
-			return s.invalid(lineAt(data, at), "not valid YAML: %s; save the file as UTF-8 text", problem)
-		}
-		line = lineAt(data, max(at, 0))
-	}
-	line = firstBadLine(data, line, err)
-	hint := "check the indentation, and quote text that holds any of : # [ ] { } * & ! % @"
-	for number, text := range lines(string(data)) {
-		if number == line && strings.HasPrefix(strings.TrimLeft(text, " "), "\t") {
-			hint = "indent with spaces, not tabs"
-		}
-	}
-	return s.invalid(line, "not valid YAML: %s; %s", events.Printable(problem, 200), hint)
-}
-
-// firstBadLine finds the first line, from the given one on, by which the file
-// already fails as err says. The parser names the line where the enclosing
-// block began, which in a list of jobs is the top of the file.
-func firstBadLine(data []byte, from int, err error) int {
-	const worthSearching = 1 << 20
-	if len(data) > worthSearching {
-		return from
-	}
-	var ends []int
-	end := 0
-	for line := range bytes.Lines(data) {
-		end += len(line)
-		ends = append(ends, end)
-	}
-	low, high := min(from, len(ends)), len(ends)
-	for low < high {
-		middle := (low + high) / 2
-		var got error
-		for parser := yaml.NewDecoder(bytes.NewReader(data[:ends[middle-1]])); got == nil; {
-			got = parser.Decode(new(yaml.Node))
-		}
-		if got.Error() == err.Error() {
-			high = middle
-		} else {
-			low = middle + 1
-		}
-	}
-	return low
-}
-
-// firstUnprintable is the offset of the first byte that YAML does not allow, or -1.
-func firstUnprintable(data []byte) int {
-	for at := 0; at < len(data); {
-		r, size := utf8.DecodeRune(data[at:])
-		if (r == utf8.RuneError && size == 1) || (unicode.IsControl(r) && !strings.ContainsRune("\t\r\n\u0085", r)) {
-			return at
-		}
-		at += size
-	}
-	return -1
 }
 
 // converter makes nodes of the parser's tree.
