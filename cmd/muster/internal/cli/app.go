@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/muster/muster/cmd/muster/internal/display"
+	"github.com/muster/muster/events/bus"
 )
 
 // app is what every command shares: the global flags and the standard streams.
@@ -19,7 +20,9 @@ type app struct {
 	// data is the data folder, as an absolute path. server is the bus to use in
 	// its place, or empty. Both are final by the time a command runs.
 	data, server string
-	json         bool
+	// credential is a credential or its file; empty means the usual one.
+	credential string
+	json       bool
 
 	stdin          io.Reader
 	stdout, stderr *display.Screen
@@ -38,6 +41,11 @@ func (a *app) locate() (err error) {
 	}
 	a.data, err = filepath.Abs(a.data)
 	return err
+}
+
+// target is the bus that the global flags name.
+func (a *app) target() bus.Target {
+	return bus.Target{Data: a.data, Server: a.server, Credential: a.credential}
 }
 
 // printJSON writes a value on one line of stdout.
@@ -75,3 +83,7 @@ func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
 	context.AfterFunc(ctx, stop)
 	return ctx, stop
 }
+
+// surviveClosedPipes turns a write to a closed stdout or stderr into an error.
+// Without it, such a write ends the process quietly.
+func surviveClosedPipes() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"syscall"
 
@@ -22,10 +23,11 @@ func usagef(format string, args ...any) error {
 	return events.Errorf(events.CodeInvalid, format, args...)
 }
 
-// exitStatus is the status for an error that a command returned.
+// exitStatus is the status for an error that a command returned. A reader that
+// has seen enough and closed its pipe is no failure.
 func exitStatus(err error) int {
 	switch code := events.CodeOf(err); {
-	case err == nil:
+	case err == nil, errors.Is(err, syscall.EPIPE):
 		return exitSuccess
 	case code == events.CodeInvalid, code == events.CodeTooLarge:
 		return exitUsage
@@ -35,4 +37,6 @@ func exitStatus(err error) int {
 }
 
 // silent reports whether there is nothing left to say about err.
-func silent(err error) bool { return errors.Is(err, errReported) || errors.Is(err, syscall.EPIPE) }
+func silent(err error) bool {
+	return errors.Is(err, errReported) || errors.Is(err, syscall.EPIPE) || errors.Is(err, context.Canceled)
+}

@@ -57,8 +57,9 @@ Exit status: 0 success; 1 a job did not succeed, or the operation failed;
 		SilenceUsage:  true,
 	}
 	flags := root.PersistentFlags()
-	flags.StringVar(&a.data, "data", "", "the data folder `DIR` ($MUSTER_DATA; default ~/.local/state/muster)")
+	flags.StringVar(&a.data, "data", "", "keep the log in `DIR` ($MUSTER_DATA; default ~/.local/state/muster)")
 	flags.StringVar(&a.server, "server", "", "use the bus at `URL` instead of the data folder's ($MUSTER_SERVER)")
+	flags.StringVar(&a.credential, "credential", "", "the credential's `FILE` ($MUSTER_CREDENTIAL; default the data folder's)")
 	flags.BoolVar(&a.json, "json", false, "print JSON, for scripts")
 
 	var last string
