@@ -19,6 +19,7 @@ func sections() []section {
 		}},
 		{"Run the dispatcher and its fleet:", []func(*app) *cobra.Command{
 			// serve
+			agentCommand,
 		}},
 		{"Keep the log:", []func(*app) *cobra.Command{
 			// replay
