@@ -79,7 +79,7 @@ func TestWhatIsNotAnEventIsRefused(t *testing.T) {
 	}
 	for _, e := range samples() {
 		payload := mustEncode(t, e)
-		for cut := range len(payload) {
+		for cut := range payload {
 			if _, err := Decode(payload[:cut]); err == nil {
 				t.Fatalf("%s decodes from %d of %d bytes", e.Kind(), cut, len(payload))
 			}

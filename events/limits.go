@@ -5,6 +5,8 @@ const (
 	MaxPriority          = 1_000_000
 	MaxJobsPerSubmission = 5_000_000
 	MaxKeysPerSubmission = 10_000
+	// MaxKeyedRanges bounds the separate runs of jobs that a submission's keys cover.
+	MaxKeyedRanges = 100_000
 	// MaxSubmissionBytes bounds the text of all of a submission's jobs, counting
 	// an array's command once for each of its jobs.
 	MaxSubmissionBytes = 2 << 30

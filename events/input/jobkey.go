@@ -162,10 +162,11 @@ func (d *decoder) stringMap(n *node, copying bool) (map[string]string, error) {
 		}
 		pairs[key.text] = value.text
 	}
-	items := n.kids
 	if n.kind == kindMap {
 		return pairs, nil
-	} else if n.kind == kindScalar {
+	}
+	items := n.kids
+	if n.kind == kindScalar {
 		items = []node{*n}
 	}
 	for _, item := range items {

@@ -3,11 +3,10 @@ package input
 import (
 	"bytes"
 	"cmp"
-	"errors"
 	"io"
 	"iter"
 	"path/filepath"
-	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/muster/muster/events"
@@ -38,7 +37,9 @@ func (f *File) Name() string {
 // ReadJobs returns the jobs of a file. There is at least one.
 func ReadJobs(f File) ([]events.JobSpec, error) {
 	var jobs []events.JobSpec
-	err := ScanJobs(f, func(job *events.JobSpec) error {
+	// Growing by appending would copy a million jobs several times over.
+	expect := func(n int) { jobs = slices.Grow(jobs, n) }
+	err := scanFile(f, expect, func(job *events.JobSpec) error {
 		jobs = append(jobs, *job)
 		return nil
 	})
@@ -51,12 +52,14 @@ func ReadJobs(f File) ([]events.JobSpec, error) {
 // ScanJobs calls each with the jobs of a file in turn, and stops at its first
 // error. It can find a fault after some calls, so nothing should be submitted
 // until it returns. A job is each's to keep, but shares memory with others.
-func ScanJobs(f File, each func(*events.JobSpec) error) error {
+func ScanJobs(f File, each func(*events.JobSpec) error) error { return scanFile(f, nil, each) }
+
+func scanFile(f File, expect func(n int), each func(*events.JobSpec) error) error {
 	format, err := formatOf(&f)
 	if err != nil {
 		return err
 	}
-	r := jobReader{decoder: decoder{source: source(f.Name()), local: true}, defaults: f.Defaults, each: each}
+	r := jobReader{decoder: decoder{source: source(f.Name()), local: true}, defaults: f.Defaults, expect: expect, each: each}
 	limit := maxFileBytes
 	if format == "yaml" {
 		limit = maxYAMLBytes
@@ -111,6 +114,8 @@ type jobReader struct {
 	decoder
 	defaults events.JobSpec
 	each     func(*events.JobSpec) error
+	// expect, if set, is told how many lines of jobs follow.
+	expect func(n int)
 	// head takes the keys beside "jobs" in a request.
 	head *events.Submission
 
@@ -179,15 +184,23 @@ func (r *jobReader) checked(job *events.JobSpec) error {
 	return r.emit(job)
 }
 
-func (r *jobReader) scanCommands(text string) error {
-	if strings.Count(text, "\n") > events.MaxJobsPerSubmission {
-		// Counting first refuses a huge file before the caller holds millions of its jobs.
-		count := 0
-		for number := range commands(text) {
-			if count++; count > events.MaxJobsPerSubmission {
-				return r.tooManyJobs(number)
-			}
+// announce counts the jobs of a file with one a line, so that too many are refused before any is read.
+func (r *jobReader) announce(jobs iter.Seq2[int, string]) error {
+	count := 0
+	for number := range jobs {
+		if count++; count > events.MaxJobsPerSubmission {
+			return r.tooManyJobs(number)
 		}
+	}
+	if r.expect != nil {
+		r.expect(count)
+	}
+	return nil
+}
+
+func (r *jobReader) scanCommands(text string) error {
+	if err := r.announce(commands(text)); err != nil {
+		return err
 	}
 	for number, line := range commands(text) {
 		if (len(line)-len(strings.TrimRight(line, `\`)))%2 == 1 {
@@ -222,6 +235,9 @@ func (r *jobReader) scanScript(text string) error {
 }
 
 func (r *jobReader) scanJSONLines(text string) error {
+	if err := r.announce(lines(text)); err != nil {
+		return err
+	}
 	for number, line := range lines(text) {
 		if strings.HasPrefix(line, "[") {
 			return r.invalid(number, "jsonl is one job a line, and this is a list: use --format json")
@@ -235,76 +251,4 @@ func (r *jobReader) scanJSONLines(text string) error {
 		}
 	}
 	return nil
-}
-
-func (r *jobReader) scanYAML(data []byte) error {
-	documents, err := r.parseYAML(data)
-	for i := 0; err == nil && i < len(documents); i++ {
-		err = r.document(&documents[i])
-	}
-	return err
-}
-
-// document reads one job, a list, or a map with a list under "jobs".
-func (r *jobReader) document(n *node) error {
-	if _, jobs := n.lookup("jobs"); jobs != nil {
-		if err := r.besideJobs(n); err != nil {
-			return err
-		}
-		if jobs.kind != kindList && jobs.kind != kindNull {
-			r.enter("jobs")
-			return r.expected("a list of jobs", jobs)
-		}
-		n = jobs
-	} else if n.kind != kindList {
-		for key, value := range n.pairs {
-			if _, known := layoutOf(reflect.TypeFor[events.JobSpec]()).fields[key.text]; !known && value.kind == kindList &&
-				len(value.kids) > 0 && value.kids[0].kind == kindMap {
-				return r.fail(key.line, unknownKey(key.text, []string{"jobs"}))
-			}
-		}
-		return r.job(n)
-	}
-	for i := range n.kids {
-		if err := r.job(&n.kids[i]); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (r *jobReader) besideJobs(n *node) (err error) {
-	for key, value := range n.pairs {
-		r.enter(key.text)
-		switch {
-		case key.text == "jobs", holdsAnchors(key, value):
-		case r.head != nil && key.text == "dir":
-			err = r.value(value, reflect.ValueOf(&r.head.Dir).Elem())
-		case r.head != nil && key.text == "environ":
-			err = r.value(value, reflect.ValueOf(&r.head.Environ).Elem())
-		default:
-			err = r.fail(key.line, errors.New(`unknown key beside "jobs": give it in each job, as a flag, or through a YAML anchor`))
-		}
-		if err != nil {
-			return err
-		}
-		r.leave()
-	}
-	return nil
-}
-
-// holdsAnchors reports whether a top-level key is only there to be referred to.
-func holdsAnchors(key, value *node) bool {
-	return value.anchored || strings.HasPrefix(key.text, "x-") || strings.HasPrefix(key.text, ".")
-}
-
-func (r *jobReader) job(n *node) error {
-	if n.kind != kindMap {
-		return r.expected(`a job, with keys such as "command"`, n)
-	}
-	job := new(events.JobSpec)
-	if err := r.structure(n, reflect.ValueOf(job).Elem()); err != nil {
-		return err
-	}
-	return r.emit(job)
 }

@@ -320,7 +320,7 @@ func TestAFaultInALargeYAMLFileIsPlacedNearItsLine(t *testing.T) {
 	inFolder(t)
 	half := strings.Repeat("- command: echo a\n", 10_000)
 	_, err := ReadJobs(File{Path: write(t, "a.yaml", half+"- command: a\n name: b\n"+half)})
-	refused(t, err, events.CodeInvalid, "a.yaml:10003: not valid YAML: did not find expected '-' indicator on this line or just before it")
+	refused(t, err, events.CodeInvalid, "a.yaml:10002: not valid YAML: did not find expected '-' indicator on this line or just before it")
 }
 
 func TestInputPastALimitIsRefused(t *testing.T) {
@@ -334,6 +334,7 @@ func TestInputPastALimitIsRefused(t *testing.T) {
 		"a.yaml:1: nested more than 32 deep":      strings.Repeat("[", 1000) + strings.Repeat("]", 1000),
 		"a.json:1: nested more than 32 deep":      strings.Repeat("[", 1000) + strings.Repeat("]", 1000),
 		"a.yaml:2: array: more than 5000000 jobs": "\narray: 1-99999999999",
+		"a.txt:5000001: more than 5000000 jobs":   strings.Repeat("a\n", events.MaxJobsPerSubmission+1),
 		"a.txt:1: command: 1048577 bytes long":    strings.Repeat("a", events.MaxCommandBytes+1),
 	} {
 		name, _, _ := strings.Cut(want, ":")

@@ -23,6 +23,7 @@ type Builder struct {
 	shapes    map[string]int
 	lastShape int
 	keys      map[string]int
+	keyedRuns int
 	wants     []want
 	wantIndex map[string]int
 	scratch   []byte
@@ -85,6 +86,11 @@ func (b *Builder) add(own *events.JobSpec) (key string, err error) {
 	keyRef, err := b.internKey(spec.Key)
 	if err != nil {
 		return "key", err
+	}
+	if e := len(t.Key); keyRef != 0 && (e == 0 || int(t.Key[e-1]) != keyRef) {
+		if b.keyedRuns++; b.keyedRuns > events.MaxKeyedRanges {
+			return "key", tooLarge("keys cover more than %d separate runs of jobs: keep the jobs of one key together in the file", events.MaxKeyedRanges)
+		}
 	}
 	setup, key, err := b.setups.intern(&spec)
 	if err != nil {

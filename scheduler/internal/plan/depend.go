@@ -44,7 +44,8 @@ func (b *Builder) internWant(spec *events.JobSpec) int {
 		}
 		id = append(id, 0)
 	}
-	b.scratch = append(id, spec.AfterEach...)
+	id = append(id, spec.AfterEach...)
+	b.scratch = id
 	ref, known := b.wantIndex[string(b.scratch)]
 	if !known {
 		b.wants = append(b.wants, want{slices.Clone(spec.After), slices.Clone(spec.AfterAny), spec.AfterEach, len(b.t.Ends)})
@@ -128,7 +129,7 @@ func (b *budget) spend(runs int) error {
 }
 
 func (g *group) checkSize() error {
-	if len(g.After.IDs)+len(g.After.Numbers)+len(g.AfterAny.IDs)+len(g.AfterAny.Numbers) > events.MaxDependencyRanges {
+	if g.ranges() > events.MaxDependencyRanges {
 		return tooLarge("waits for more than %d separate runs of jobs: keep the jobs of one name together in the file", events.MaxDependencyRanges)
 	}
 	return nil

@@ -174,6 +174,37 @@ func TestRefusalsNameTheLineAndTheKey(t *testing.T) {
 	equal(t, fmt.Sprint(err), "job 2 of the submission: command: missing")
 }
 
+func TestKeysThatWouldNotFitOneEventAreRefused(t *testing.T) {
+	b := NewBuilder(&events.Submission{}, anyCommand)
+	for i := range events.MaxKeyedRanges {
+		if err := b.Add(&spec{Key: list("a", "b")[i%2]}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	equal(t, []events.Code{events.CodeOf(b.Add(&spec{Key: "b"})), events.CodeOf(b.Add(&spec{Key: "a"}))}, []events.Code{"", events.CodeTooLarge})
+}
+
+func TestLargestEventBoundsEveryJobClosely(t *testing.T) {
+	long := strings.Repeat("x", 50_000)
+	scattered := []spec{{After: list("a")}}
+	for range 3000 {
+		scattered = append(scattered, spec{Name: "a"}, spec{})
+	}
+	for _, jobs := range [][]spec{{{}, {Command: events.Shell(long)}}, {{Items: list("a", long, "b", long)}}, scattered} {
+		p, largest := build(t, jobs...), 0
+		for _, job := range added(p.Bind(1<<40, nil)) {
+			payload, err := events.Encode(job)
+			if err != nil {
+				t.Fatal(err)
+			}
+			largest = max(largest, len(payload))
+		}
+		if bound := p.LargestEvent(); bound < largest || bound > 2*largest+fixedBytes {
+			t.Errorf("the bound is %d, and the largest event %d", bound, largest)
+		}
+	}
+}
+
 func TestALongChainIsAcceptedAndALongCycleIsToldBriefly(t *testing.T) {
 	const n = 30_000
 	jobs := make([]spec, n)

@@ -1,0 +1,40 @@
+package plan
+
+const (
+	// fixedBytes covers an event's small fields, and a job's tags, labels and image at their limits.
+	fixedBytes = 64 << 10
+	// rangeBytes covers a range of the highest IDs, and wordBytes the header of a string.
+	rangeBytes = 28
+	wordBytes  = 5
+)
+
+// LargestEvent bounds the payload of any event that accepting p writes, for a
+// caller whose bus takes less than Muster's own limits allow. It does not count
+// the earlier jobs of keys that are known.
+func (p *Plan) LargestEvent() int {
+	t := &p.stored
+	largestJob, keys := 0, weigh(t.Keys)+len(t.Keys)*4*wordBytes
+	for e := range t.Ends {
+		first, words := int(t.Text[e]), 1+int(t.Args[e])
+		size, item := t.Strings.start(first+words)-t.Strings.start(first)+words*wordBytes, 0
+		if a := t.array(e); a != nil && a.HasItems {
+			for place := range t.size(e) {
+				item = max(item, len(t.Strings.at(first+words+place)))
+			}
+		} else if len(t.Repeats) > 0 {
+			item = len(t.Repeats[e].Item)
+		}
+		if t.Group[e] != 0 {
+			size += t.Groups[t.Group[e]-1].ranges() * rangeBytes
+		}
+		largestJob = max(largestJob, size+item)
+		if t.Key[e] != 0 && (e == 0 || t.Key[e-1] != t.Key[e]) {
+			keys += rangeBytes
+		}
+	}
+	return fixedBytes + max(largestJob, keys)
+}
+
+func (g *group) ranges() int {
+	return len(g.After.IDs) + len(g.After.Numbers) + len(g.AfterAny.IDs) + len(g.AfterAny.Numbers)
+}
