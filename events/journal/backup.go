@@ -123,12 +123,13 @@ func (b *backup) addSubmissionsOf(ctx context.Context, source *Journal) error {
 			continue
 		}
 		packed, err := source.packedSubmission(ctx, stored.Name)
-		if errors.Is(err, ErrNoSubmission) {
+		switch {
+		case errors.Is(err, ErrNoSubmission):
 			continue
-		} else if errors.Is(err, errCorrupt) {
+		case errors.Is(err, errCorrupt):
 			b.log.Warn("leaving a damaged submission out of the backup", "name", stored.Name, "error", err)
 			continue
-		} else if err != nil {
+		case err != nil:
 			return fmt.Errorf("reading submission %s: %w", stored.Name, err)
 		}
 		if err := b.file.add(entrySubmission+"/"+stored.Name, packed); err != nil {

@@ -90,13 +90,14 @@ func TestDamagedBackupRestoresNothing(t *testing.T) {
 	file, _ := backUp(t, sampleFolder(t))
 	whole, err := os.ReadFile(file)
 	check(t, err)
+	unsealed, _, _ := bytes.Cut(whole, []byte(backupSeal))
 	flip := func(marker string, offset int) []byte {
 		data := bytes.Clone(whole)
 		data[bytes.Index(data, []byte(marker))+offset] ^= 1
 		return data
 	}
 	for name, data := range map[string][]byte{
-		"empty": nil, "text": []byte("hello"), "cut": whole[:len(whole)/2], "no manifest": whole[:bytes.Index(whole, []byte(backupSeal))],
+		"empty": nil, "text": []byte("hello"), "cut": whole[:len(whole)/2], "no manifest": unsealed,
 		"log": flip("log/", 600), "submission": flip("secret", 0), "output": flip("output/", 530), "manifest": flip(`"first_hot": `, 15),
 	} {
 		check(t, os.WriteFile(file, data, 0o600))

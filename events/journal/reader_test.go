@@ -44,7 +44,10 @@ func TestFollowWaitsForALogAndForItsFirstEvent(t *testing.T) {
 	wantError(t, err, ErrNoLog)
 	first := make(chan events.Event)
 	go func() {
-		for e := range until(reader.Follow(t.Context(), 15), 15) {
+		for e, err := range until(reader.Follow(t.Context(), 15), 15) {
+			if err != nil {
+				t.Error(err)
+			}
 			first <- e
 		}
 	}()

@@ -184,7 +184,7 @@ func (p *puller) pull(ctx context.Context, reply string) (more bool, err error) 
 	if p.nc.PublishRequest(p.api("MSG.NEXT"), reply, request) != nil {
 		return false, nil //nolint:nilerr // the walk's next request reports a connection that stays down
 	}
-	for received := 0; received < pullMessages; received++ {
+	for received := range pullMessages {
 		if len(p.inbox) == 0 || len(p.batch) == emitMessages {
 			if err := p.flush(); err != nil {
 				return false, err
