@@ -146,7 +146,7 @@ func (t Target) resolve(line string) (*route, *credential, error) {
 	}
 	r.authority = c.authority
 	if !c.unchecked {
-		r.login, r.secret = nats.UserInfo(c.principal.String(), c.signature), true
+		r.login, r.secret = nats.UserInfo(c.user(), c.signature), true
 	}
 	return r, c, nil
 }

@@ -38,12 +38,15 @@ type credential struct {
 	unchecked bool
 }
 
+// user is the NATS user name, whose password is the signature.
+func (c *credential) user() string { return c.String() }
+
 func (c *credential) line() string {
 	tag := credentialTag
 	if c.unchecked {
 		tag = uncheckedTag
 	}
-	return strings.Join([]string{tag, c.principal.String(), c.signature, base64Text.EncodeToString(c.authority)}, ":")
+	return strings.Join([]string{tag, c.user(), c.signature, base64Text.EncodeToString(c.authority)}, ":")
 }
 
 // parseCredential never quotes line, which is a secret.

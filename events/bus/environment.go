@@ -75,7 +75,7 @@ func Environment(target Target, dir string) ([]Variable, error) {
 		return nil, err
 	}
 	return append(variables,
-		Variable{"NATS_USER", c.principal.String()}, Variable{"NATS_PASSWORD", c.signature}, Variable{"NATS_CONTEXT", context}), nil
+		Variable{"NATS_USER", c.user()}, Variable{"NATS_PASSWORD", c.signature}, Variable{"NATS_CONTEXT", context}), nil
 }
 
 // wantsTLS connects, to see whether the server asks for TLS. One that cannot be

@@ -124,7 +124,7 @@ func gather[T any](conn *nats.Conn, subject string, request []byte) ([]T, error)
 	if err != nil {
 		return nil, err
 	}
-	defer sub.Unsubscribe() //nolint:errcheck // It fails only on a closed connection.
+	defer sub.Unsubscribe()
 	if err := conn.PublishRequest(subject, sub.Subject, request); err != nil {
 		return nil, err
 	}

@@ -192,7 +192,7 @@ func (f *fixture) grant(g Grant) string {
 // wantRefused puts to the server a credential that Connect would refuse by itself.
 func (f *fixture) wantRefused(c *credential) {
 	f.t.Helper()
-	r := route{url: f.URL(), authority: c.authority, login: nats.UserInfo(c.principal.String(), c.signature)}
+	r := route{url: f.URL(), authority: c.authority, login: nats.UserInfo(c.user(), c.signature)}
 	conn, err := r.connect()
 	for errors.Is(err, errUnanswered) {
 		conn, err = r.connect()

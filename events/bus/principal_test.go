@@ -60,7 +60,7 @@ func FuzzCredential(f *testing.F) {
 	b := &Bus{key: make(key, keyBytes)}
 	genuine := map[string]bool{}
 	for _, line := range []string{b.InstanceCredential("i-1"), b.SupervisorCredential(1, 2, "a b"), b.OwnerCredential()} {
-		genuine[must(parseCredential(line)).principal.String()] = true
+		genuine[must(parseCredential(line)).user()] = true
 		f.Add(line)
 	}
 	f.Fuzz(func(t *testing.T, line string) {
@@ -68,10 +68,10 @@ func FuzzCredential(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if strings.ContainsAny(c.principal.String(), ".*> \t\r\n") {
+		if strings.ContainsAny(c.user(), ".*> \t\r\n") {
 			t.Errorf("%q is not one subject token", c.principal)
 		}
-		if _, err := b.authenticate(c.principal, c.signature); err == nil && !genuine[c.principal.String()] {
+		if _, err := b.authenticate(c.principal, c.signature); err == nil && !genuine[c.user()] {
 			t.Errorf("%q was accepted", line)
 		}
 	})

@@ -241,7 +241,7 @@ func testNames(t *testing.T, f *fixture) {
 	ada.wantIdentity(api, want)
 
 	owner := must(parseCredential(f.OwnerCredential()))
-	forged := fmt.Sprintf(`{"acc":%q,"user":%q}`, clientAccount, owner.principal.String())
+	forged := fmt.Sprintf(`{"acc":%q,"user":%q}`, clientAccount, owner.user())
 	for _, header := range []nats.Header{
 		{server.ClientInfoHdr: {forged}},
 		{server.ClientInfoHdr: {forged, forged}},
@@ -255,7 +255,7 @@ func testNames(t *testing.T, f *fixture) {
 
 	// A login may carry an nkey beside its user, and the server prefers that as its name.
 	conn, err := Connect(bounded(t), f.target(line), func(o *nats.Options) error {
-		o.CustomDialer = &rewritingDialer{o.CustomDialer.(*dialer), `CONNECT {`, fmt.Sprintf(`CONNECT {"nkey":%q,`, owner.principal.String())}
+		o.CustomDialer = &rewritingDialer{o.CustomDialer.(*dialer), `CONNECT {`, fmt.Sprintf(`CONNECT {"nkey":%q,`, owner.user())}
 		return nil
 	})
 	if err == nil {

@@ -40,7 +40,7 @@ func TestOffLoopbackTheBusNeedsTLS(t *testing.T) {
 		wantCode(t, second(Connect(bounded(t), Target{Server: server, Credential: stranger, Wait: true})), events.CodeDenied, "unknown authority")
 	}
 	owner := must(parseCredential(f.OwnerCredential()))
-	if conn, err := nats.Connect("nats://"+address, nats.UserInfo(owner.principal.String(), owner.signature), nats.SetCustomDialer(plainDialer{&net.Dialer{}})); err == nil {
+	if conn, err := nats.Connect("nats://"+address, nats.UserInfo(owner.user(), owner.signature), nats.SetCustomDialer(plainDialer{&net.Dialer{}})); err == nil {
 		conn.Close()
 		t.Error("a client logged in without TLS")
 	}
