@@ -42,17 +42,12 @@ func (p *Progress) Show(c events.Counts) {
 			progressbar.OptionSetWidth(columns/4), progressbar.OptionShowCount())
 	}
 	_ = p.bar.Set(c.Ended())
-	c.Succeeded = 0
-	line := strings.TrimSpace(p.bar.String()) + "  " + Counts(&Screen{}, c)
+	line := strings.TrimSpace(p.bar.String())
+	if c.Succeeded = 0; c != (events.Counts{}) {
+		line += "  " + Counts(&Screen{}, c)
+	}
 	_, _ = io.WriteString(p.screen, eraseLine+cut(line, columns-1))
 	p.shown = true
-}
-
-// Hide takes the bar away until the next Show.
-func (p *Progress) Hide() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.hide()
 }
 
 func (p *Progress) hide() {

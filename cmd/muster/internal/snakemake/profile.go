@@ -19,6 +19,13 @@ const (
 	Cancel = "cancel"
 )
 
+// The only answers that Snakemake takes from the status command.
+const (
+	Running   = "running"
+	Succeeded = "success"
+	Failed    = "failed"
+)
+
 // formatBraces protects the submit command, which Snakemake takes for a format string.
 var formatBraces = strings.NewReplacer("{", "{{", "}", "}}")
 
@@ -59,16 +66,4 @@ func WriteProfile(dir string, hook events.Command) error {
 		}
 	}
 	return nil
-}
-
-// Word is what Snakemake calls a job's state.
-func Word(state events.State) string {
-	switch {
-	case state == events.Succeeded:
-		return "success"
-	case state.Ended():
-		return "failed"
-	default:
-		return "running"
-	}
 }

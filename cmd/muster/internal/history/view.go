@@ -1,0 +1,161 @@
+// Package history answers the reading commands from the log alone, with the
+// same fold as the dispatcher's: the views as of any event, a job's output,
+// the events themselves, and whether everything agrees.
+package history
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"slices"
+
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/events/journal"
+	"github.com/muster/muster/projector"
+)
+
+// reader is what a view needs of a [journal.Journal].
+type reader interface {
+	Read(ctx context.Context, from, to uint64) iter.Seq2[events.Event, error]
+	Job(context.Context, events.JobID) ([]events.Event, error)
+}
+
+// View is the state after one event of a log.
+type View struct {
+	log   reader
+	state *projector.State
+}
+
+// Replay folds the log from its first event through seq, which may be 0.
+func Replay(ctx context.Context, log *journal.Journal, seq uint64) (*View, error) {
+	v := &View{log, projector.New()}
+	return v, v.advance(ctx, seq)
+}
+
+// Load gives the same view as [Replay], starting from a snapshot where there is one.
+func Load(ctx context.Context, log *journal.Journal, seq uint64) (*View, error) {
+	v := &View{log, projector.New()}
+	if seq == 0 {
+		return v, nil
+	}
+	var loaded *projector.State
+	at, err := log.LoadSnapshot(ctx, seq, func(r io.Reader) (err error) {
+		loaded, err = projector.ReadSnapshot(r)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if at != 0 {
+		v.state = loaded
+	}
+	return v, v.advance(ctx, seq)
+}
+
+// Latest stands for the log's end, wherever that is.
+const Latest = ^uint64(0)
+
+func (v *View) advance(ctx context.Context, seq uint64) error {
+	if seq <= v.state.Seq() {
+		return nil
+	}
+	for e, err := range v.log.Read(ctx, v.state.Seq()+1, seq) {
+		if err == nil {
+			err = v.state.Apply(e)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if seq != Latest && v.state.Seq() < seq {
+		return events.Errorf(events.CodeNotFound, "there is no event %d: the log ends at %d", seq, v.state.Seq())
+	}
+	return nil
+}
+
+// Time is when the view's last event happened.
+func (v *View) Time() events.Time { return v.state.Time() }
+
+// Fleet is the view of the instances.
+func (v *View) Fleet() events.Fleet { return v.state.Fleet() }
+
+// Tally counts the selected jobs.
+func (v *View) Tally(sel events.Selector) (events.Counts, error) { return v.state.Tally(sel) }
+
+// CutShort reports whether an answer lists fewer jobs than were asked for and may exist.
+func CutShort(s *events.Status, q *events.StatusQuery) bool {
+	return s.More && (q.Limit == 0 || len(s.Jobs) < q.Limit)
+}
+
+// recallLimit is the most named jobs that are looked up one by one.
+const recallLimit = 200
+
+// Status lists jobs, however long ago they ended.
+func (v *View) Status(ctx context.Context, q events.StatusQuery) (events.Status, error) {
+	status, err := v.state.Status(q)
+	forgotten := errors.Is(err, projector.ErrForgotten)
+	if !forgotten && (err != nil || !CutShort(&status, &q)) {
+		return status, err
+	}
+	onlyNamed := q.Tag == "" && q.Submission == 0 && q.Parent == 0 && len(q.States) == 0 && q.Limit == 0
+	if forgotten && onlyNamed && q.Jobs.Len() <= recallLimit {
+		return v.recall(ctx, q.Jobs)
+	}
+	whole := View{v.log, projector.NewUnbounded()}
+	if err := whole.advance(ctx, v.state.Seq()); err != nil {
+		return events.Status{}, err
+	}
+	return whole.state.Status(q)
+}
+
+// recall lists named jobs, of which some have left the state.
+func (v *View) recall(ctx context.Context, ids events.Ranges) (events.Status, error) {
+	status := events.Status{Seq: v.state.Seq(), Counts: v.state.Counts()}
+	var remembered events.Ranges
+	for id := range ids.Sorted().All() {
+		if v.state.Job(id) != nil || v.state.Outcome(id) == "" {
+			remembered = remembered.Append(events.Range{First: id, Last: id})
+			continue
+		}
+		why, err := v.Why(ctx, id, 0)
+		if err != nil {
+			return status, err
+		}
+		status.Jobs = append(status.Jobs, why.JobStatus)
+	}
+	if len(remembered) > 0 {
+		rest, err := v.state.Status(events.StatusQuery{Selector: events.Selector{Jobs: remembered}})
+		if err != nil {
+			return status, err
+		}
+		status.Jobs, status.More = append(status.Jobs, rest.Jobs...), rest.More
+	}
+	// Jobs that have not ended come first and keep their order; the others go by ID.
+	rank := func(j *events.JobStatus) events.JobID {
+		if j.State.Ended() {
+			return j.ID
+		}
+		return 0
+	}
+	slices.SortStableFunc(status.Jobs, func(a, b events.JobStatus) int { return cmp.Compare(rank(&a), rank(&b)) })
+	return status, nil
+}
+
+// Why explains a job. Its waits count up to asOf, or with 0 to the view's last event.
+func (v *View) Why(ctx context.Context, id events.JobID, asOf events.Time) (events.Why, error) {
+	why, err := v.state.Why(id, asOf)
+	if !errors.Is(err, projector.ErrForgotten) {
+		return why, err
+	}
+	story, err := v.log.Job(ctx, id)
+	if err == nil {
+		why, err = projector.Recall(story)
+	}
+	if err != nil {
+		return why, fmt.Errorf("reading the events of job %d: %w", id, err)
+	}
+	return why, nil
+}
