@@ -1,0 +1,97 @@
+package events
+
+// Verb names a request to the dispatcher.
+type Verb string
+
+// The verbs, each with what it takes and what it answers.
+const (
+	VerbSubmit    Verb = "submit"    // [Submission]: [Receipt]
+	VerbUpload    Verb = "upload"    // [Part]
+	VerbWait      Verb = "wait"      // [WaitQuery]: [Counts]
+	VerbStatus    Verb = "status"    // [StatusQuery]: [Status]
+	VerbWhy       Verb = "why"       // [JobQuery]: [Why]
+	VerbCancel    Verb = "cancel"    // [Selector]: [Changed]
+	VerbUpdate    Verb = "update"    // [Update]: [Changed]
+	VerbRetry     Verb = "retry"     // [Selector]: [Receipt]
+	VerbInstances Verb = "instances" // answers [Fleet]
+	VerbMode      Verb = "mode"      // [ModeChange]
+	VerbOverload  Verb = "overload"  // [OverloadReport]
+	VerbReload    Verb = "reload"
+	VerbResume    Verb = "resume"
+	VerbStop      Verb = "stop" // [StopRequest]
+	VerbInfo      Verb = "info" // answers [Info]
+)
+
+// Subject is where a client sends the request.
+func (v Verb) Subject() string { return APIPrefix + string(v) }
+
+// Headers of a request.
+const (
+	// RequestHeader holds the client's ID for a request, so that sending it again changes nothing more.
+	RequestHeader = "Muster-Request"
+	// UploadHeader, on a submit with an empty request as its body, gives the size in bytes of the
+	// [Part]s that were uploaded under its request ID.
+	UploadHeader = "Muster-Upload"
+)
+
+// CodeUploadMissing says that the dispatcher lacks the [Part]s that a request builds on: upload them again.
+const CodeUploadMissing Code = "412"
+
+// Limits on requests.
+const (
+	// MaxUploadBytes bounds a submission as it is uploaded, and MaxRequestBytes once it is decompressed.
+	MaxUploadBytes  = 256 << 20
+	MaxRequestBytes = 1 << 30
+	// MaxStatusJobs is the most jobs that one answer lists.
+	MaxStatusJobs = 2000
+)
+
+// Part is a piece of a submission that was encoded by [Marshal] and compressed with zstd.
+type Part struct {
+	Offset int    `json:"offset"`
+	Data   []byte `json:"data"`
+}
+
+// WaitQuery asks for the counts of the selected jobs once all of them have ended.
+type WaitQuery struct {
+	Selector
+	// Timeout is when to answer with the counts as they stand; 0 is at once.
+	// It is at most a minute, which is also the default.
+	Timeout *Duration `json:"timeout,omitempty"`
+}
+
+// JobQuery names a job.
+type JobQuery struct {
+	Job JobID `json:"job"`
+}
+
+// ModeChange holds, drains, releases or kills an instance.
+type ModeChange struct {
+	Instance InstanceID `json:"instance"`
+	Mode     Mode       `json:"mode"`
+}
+
+// OverloadReport says that a service which the jobs depend on is overloaded.
+type OverloadReport struct {
+	Message string `json:"message,omitempty"`
+}
+
+// StopRequest stops the dispatcher. With All, it first cancels every job and
+// waits until every instance that it started is gone.
+type StopRequest struct {
+	All bool `json:"all,omitempty"`
+}
+
+// Info describes the dispatcher that leads.
+type Info struct {
+	Cluster string `json:"cluster"`
+	Name    string `json:"name"`
+	Release string `json:"release"`
+	Epoch   uint64 `json:"epoch"`
+	Seq     uint64 `json:"seq"`
+	// Paused is set while a restored log leaves its fleet alone.
+	Paused bool `json:"paused,omitempty"`
+	// HTTP is the base URL of its HTTP listener, if it has one, and Dashboard a link that signs a browser in there.
+	HTTP      string `json:"http,omitempty"`
+	Dashboard string `json:"dashboard,omitempty"`
+}
