@@ -1,0 +1,201 @@
+package dispatcher
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/micro"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/events/bus"
+	"github.com/muster/muster/events/wire"
+)
+
+const (
+	// apiVersion is that of the micro service.
+	apiVersion = "1.0.0"
+	// termPatience is how long a request waits for a term to begin before it is told to try again.
+	termPatience = 2 * time.Second
+	// headerRoom is kept free in a reply for headers.
+	headerRoom = 2 << 10
+	// leastWeight is what a request counts for in a budget however small it is.
+	leastWeight = 16 << 10
+)
+
+// budget bounds the bytes, and so the number, of the requests of one kind that are being served.
+type budget struct{ *semaphore.Weighted }
+
+func newBudget(bytes int64) budget { return budget{semaphore.NewWeighted(bytes)} }
+
+// admit returns the weight to release.
+func (b budget) admit(size int) (int64, error) {
+	weight := int64(max(size, leastWeight))
+	if !b.TryAcquire(weight) {
+		return 0, errBusy
+	}
+	return weight, nil
+}
+
+func (b budget) release(weight int64) { b.Release(weight) }
+
+// service answers clients and agents for as long as the dispatcher holds the lead, across its terms.
+type service struct {
+	*link
+	d   *Dispatcher
+	ctx context.Context
+
+	// A flood of one kind of request leaves the others their room.
+	reads, waits, changes, reports budget
+	// unpacking is held by the one uploaded submission that is being taken apart.
+	unpacking *semaphore.Weighted
+	uploads   uploads
+	repeats   repeats
+
+	mu       sync.Mutex
+	closed   bool
+	handlers sync.WaitGroup
+}
+
+// answer subscribes to the API and to agents. No queue group is used, as a frozen leader would keep its share of one.
+func (d *Dispatcher) answer(l *link) (stop func(), err error) {
+	ctx, cancel := context.WithCancel(d.life)
+	s := &service{
+		link: l, d: d, ctx: ctx, unpacking: semaphore.NewWeighted(1),
+		reads: newBudget(16 << 20), waits: newBudget(256 << 20), changes: newBudget(64 << 20), reports: newBudget(256 << 20),
+	}
+	conn := l.bus.Conn()
+	api, err := micro.AddService(conn, micro.Config{
+		Name: "muster", Version: apiVersion, Description: "Muster batch job dispatcher", QueueGroupDisabled: true,
+		Metadata: map[string]string{"dispatcher": d.name, "release": d.options.Release},
+	})
+	if err != nil {
+		cancel()
+		return nil, fmt.Errorf("starting the API: %w", err)
+	}
+	var subs []*nats.Subscription
+	stop = func() {
+		// These fail only on a closed connection, which has no subscriptions.
+		_ = api.Stop()
+		for _, sub := range subs {
+			_ = sub.Unsubscribe()
+		}
+		cancel()
+		s.mu.Lock()
+		s.closed = true
+		s.mu.Unlock()
+		s.handlers.Wait()
+		_ = conn.FlushTimeout(time.Second)
+	}
+	for _, e := range s.endpoints() {
+		handler := micro.HandlerFunc(func(r micro.Request) { s.take(&e, r) })
+		err = errors.Join(err, api.AddEndpoint(string(e.verb), handler, micro.WithEndpointSubject(e.verb.Subject())))
+	}
+	for subject, take := range map[string]nats.MsgHandler{wire.ReportSubject("*"): s.takeReport, wire.SetupSubject("*"): s.takeSetupRequest} {
+		sub, failure := conn.Subscribe(subject, take)
+		if err = errors.Join(err, failure); failure == nil {
+			subs = append(subs, sub)
+		}
+	}
+	if err != nil {
+		stop()
+		return nil, fmt.Errorf("starting the API: %w", err)
+	}
+	s.spawn(func() {
+		for pause(ctx, 10*time.Second) == nil {
+			s.uploads.expire(time.Now())
+			s.repeats.expire(time.Now())
+		}
+	})
+	return stop, nil
+}
+
+// spawn runs a handler that stopping waits for, unless that has begun.
+func (s *service) spawn(handle func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.closed {
+		s.handlers.Go(handle)
+	}
+}
+
+// call is one request from a client.
+type call struct {
+	who    bus.Identity
+	key    requestKey
+	header micro.Headers
+	body   []byte
+}
+
+// take answers a request from a goroutine of its own, so that a slow one holds up no other.
+func (s *service) take(e *endpoint, r micro.Request) {
+	c := &call{header: r.Headers(), body: r.Data()}
+	subject, reply, binary := r.Subject(), r.Reply(), isMsgpack(c.body)
+	weight, err := e.budget.admit(len(c.body))
+	if err != nil {
+		s.respond(reply, binary, nil, err)
+		return
+	}
+	s.spawn(func() {
+		defer e.budget.release(weight)
+		var answer any
+		var err error
+		if c.who, err = s.bus.Identify(subject, reply, c.header); err == nil {
+			answer, err = s.handle(e, c)
+		}
+		s.respond(reply, binary, answer, err)
+	})
+}
+
+func (s *service) handle(e *endpoint, c *call) (any, error) {
+	if err := c.who.Require(e.role); err != nil {
+		return nil, fmt.Errorf("%s: %w", e.verb, err)
+	}
+	c.key = requestKey{by: c.who.Name, id: c.header.Get(events.RequestHeader)}
+	if len(c.key.id) > events.MaxNameBytes {
+		return nil, events.Errorf(events.CodeInvalid, "the header %s is longer than %d bytes", events.RequestHeader, events.MaxNameBytes)
+	}
+	if e.once && c.key.id != "" {
+		return s.repeats.do(e.verb, c.key, func() (any, error) { return e.handle(s.ctx, c) })
+	}
+	return e.handle(s.ctx, c)
+}
+
+// respond answers in the encoding that was asked in.
+func (s *service) respond(reply string, binary bool, answer any, err error) {
+	m := &nats.Msg{Subject: reply}
+	encode := json.Marshal
+	if binary {
+		encode = events.Marshal
+	}
+	if err == nil {
+		if m.Data, err = encode(answer); len(m.Data) > s.room() {
+			err = events.Errorf(events.CodeTooLarge, "the answer is %v, and the bus takes at most %v", events.Bytes(len(m.Data)), events.Bytes(s.room()))
+		}
+	}
+	if err != nil {
+		refusal := refusalOf(err)
+		refusal.Message = refusal.Message[:min(len(refusal.Message), 16<<10)]
+		m.Header = nats.Header{micro.ErrorCodeHeader: {string(refusal.Code)}, micro.ErrorHeader: {events.Printable(refusal.Message, 1000)}}
+		m.Data, err = encode(refusal)
+	}
+	s.publish(m, err)
+}
+
+// publish sends a reply, unless encoding it failed. Whoever misses one asks again.
+func (s *service) publish(m *nats.Msg, err error) {
+	if err == nil && m.Subject != "" {
+		err = s.bus.Conn().PublishMsg(m)
+	}
+	if err != nil && s.ctx.Err() == nil {
+		s.d.log.Warn("sending a reply", "error", err)
+	}
+}
+
+// room is the largest body of a reply.
+func (l *link) room() int { return int(l.bus.Conn().MaxPayload()) - headerRoom }
