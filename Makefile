@@ -53,7 +53,7 @@ soak:
 	$(GO) test ./scheduler/sim -timeout 0 -run Faults -seeds 5000
 
 bench: build
-	$(GO) run ./cmd/muster-bench
+	$(GO) run ./scheduler/internal/bench $(BENCHFLAGS)
 
 clean:
 	rm -rf bin dist
