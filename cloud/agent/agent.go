@@ -78,7 +78,7 @@ func Run(ctx context.Context, opts Options) error {
 	defer quit(nil)
 	a := &agent{
 		opts: opts, log: cmp.Or(opts.Log, slog.New(slog.DiscardHandler)), engine: new(container.Engine),
-		wake: make(chan struct{}, 1), quit: quit, awaySince: time.Now(),
+		wake: make(chan struct{}, 1), quit: quit,
 		slots: map[wire.Ticket]*slot{}, setups: map[wire.SetupKey]*setup{}, freeGPUs: gpusToLend(opts.GPUs),
 	}
 	defer a.engine.Close()
@@ -145,6 +145,7 @@ func (a *agent) open(ctx context.Context) error {
 	a.keepers = &keeperPool{folder: a.folder}
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	a.awaySince = time.Now()
 	return a.recoverAttempts(func() error { return a.records.Open(boot, group.Dir, a.work) })
 }
 

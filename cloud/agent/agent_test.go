@@ -39,9 +39,10 @@ func TestAJobOutlivesItsDispatcher(t *testing.T) {
 func TestAnAgentThatGivesUpLeavesItsResultsForTheNext(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	r.opts.GiveUpIdle = 2 * time.Second
-	ticket := r.Assign(r.sh("echo before; " + until("go") + "; sleep 2.2; echo after; exit 5"))
-	first := r.start()
+	r.opts.GiveUpIdle = time.Second
+	first := r.startImpatient()
+	// The job outlasts the agent's patience, which counts only while nothing runs.
+	ticket := r.Assign(r.sh("echo before; " + until("go") + "; sleep 1.5; echo after; exit 5"))
 	r.Printed(ticket)
 	was := r.incarnation()
 	r.Down()
@@ -59,9 +60,9 @@ func TestAnAgentThatGivesUpLeavesItsResultsForTheNext(t *testing.T) {
 func TestAnAgentWithADeadlineEndsItsJobsWhenTheDispatcherStaysAway(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	r.opts.GiveUp = 3 * time.Second
+	r.opts.GiveUp = time.Second
+	a := r.startImpatient()
 	ticket := r.Assign(r.sh("echo $$; exec sleep 600"))
-	a := r.start()
 	pid := r.Printed(ticket)[0]
 	r.Down()
 	if err := a.wait(); !errors.Is(err, ErrGaveUp) || alive(pid) {
@@ -167,6 +168,18 @@ func TestAnAgentRetriesAConflictButNotARefusal(t *testing.T) {
 	err := a.wait()
 	equal(t, "code", events.CodeOf(err), events.CodeInvalid)
 	contains(t, err.Error(), "another cluster", r.opts.State)
+}
+
+func TestAnAgentThatTheBusKeepsRefusingEndsItsJobs(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.opts.deniedFor = time.Millisecond
+	a := r.start()
+	pid := r.Printed(r.Assign(r.sh("echo $$; exec sleep 600")))[0]
+	r.With(func(s *double.State) { s.Gone = true })
+	if err := a.wait(); events.CodeOf(err) != events.CodeDenied || alive(pid) {
+		t.Errorf("the agent ended with %v, and its job is alive: %t", err, alive(pid))
+	}
 }
 
 func TestOneAgentToAStateFolder(t *testing.T) {

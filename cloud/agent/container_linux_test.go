@@ -1,14 +1,18 @@
 package agent
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"path"
+	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/moby/moby/client"
@@ -76,6 +80,33 @@ func (p *podman) containers(r *rig) (count int) {
 	return count
 }
 
+// registry serves the engine's busybox under any name, and holds back its layer until release is closed.
+func (p *podman) registry(t *testing.T, asked *atomic.Int32, release chan struct{}) (host string) {
+	layer, err := os.ReadFile(p.dir + "/layer.tar")
+	check(t, err)
+	digest := func(blob []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(blob)) }
+	// A second layer, an empty archive, is one that the engine does not have yet.
+	empty := make([]byte, 1024)
+	config := fmt.Appendf(nil, `{"os": "linux", "architecture": %q, "config": {"Env": ["PATH=/bin", "PULLED=yes"]},
+		"rootfs": {"type": "layers", "diff_ids": [%q, %q]}}`, runtime.GOARCH, digest(layer), digest(empty))
+	describe := func(kind string, blob []byte) string {
+		return fmt.Sprintf(`{"mediaType": "application/vnd.oci.image.%s", "digest": %q, "size": %d}`, kind, digest(blob), len(blob))
+	}
+	blobs := map[string][]byte{digest(layer): layer, digest(empty): empty, digest(config): config, "1": fmt.Appendf(nil,
+		`{"schemaVersion": 2, "config": %s, "layers": [%s, %s]}`, describe("config.v1+json", config), describe("layer.v1.tar", layer), describe("layer.v1.tar", empty))}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		name := path.Base(request.URL.Path)
+		if name == digest(empty) {
+			asked.Add(1)
+			<-release
+		}
+		w.Header().Set("Content-Type", "application/vnd.oci.image.manifest.v1+json")
+		_, _ = w.Write(blobs[name])
+	}))
+	t.Cleanup(server.Close)
+	return strings.TrimPrefix(server.URL, "http://")
+}
+
 // boxed is a shell line in a container that has the rig's folder at /work.
 func (r *rig) boxed(line string) double.Attempt {
 	job := r.command("sh", "-c", line, r.dir)
@@ -116,6 +147,30 @@ func TestContainers(t *testing.T) {
 		ends(t, r.run(job), "exit 0", "65534\n/scratch\nmine\n")
 		job.Setup.Mounts = []string{r.opts.State + "/..:/state"}
 		contains(t, r.run(job).End.Message, "state folder")
+	})
+
+	test("a pull, and a cancel during one", func(t *testing.T, r *rig) {
+		var asked atomic.Int32
+		release := make(chan struct{})
+		job := r.boxed("echo $PULLED")
+		job.Setup.Image = engine.registry(t, &asked, release) + "/pulled:1"
+		unblock := sync.OnceFunc(func() { close(release) })
+		defer unblock()
+		r.spawn(engine.env())
+		ticket := r.Assign(job)
+		double.Eventually(t, "the pull is under way", func() bool { return asked.Load() > 0 })
+		r.Stop(ticket, events.CauseCancelled)
+		ends(t, r.Ended(ticket), "cancelled", "")
+		equal(t, "phases", r.Ended(ticket).Phases, []wire.Phase{wire.Ended})
+		unblock()
+		ends(t, r.run(job), "exit 0", "yes\n")
+	})
+
+	test("a supervisor", func(t *testing.T, r *rig) {
+		r.spawn(engine.env())
+		job := r.boxed("test -x /usr/local/bin/muster && echo $MUSTER_SERVER $MUSTER_CREDENTIAL")
+		job.Supervisor, job.Setup.Credential = true, "its-own"
+		ends(t, r.run(job), "exit 0", r.Bus().URL()+" its-own\n")
 	})
 
 	test("limits", func(t *testing.T, r *rig) {

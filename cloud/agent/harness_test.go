@@ -73,16 +73,30 @@ type inProcess struct {
 	cancel context.CancelFunc
 	// wait returns what Run did.
 	wait func() error
+	// ended reports whether it has.
+	ended func() bool
 }
 
 func (r *rig) start() inProcess {
 	ctx, cancel := context.WithCancel(context.Background())
 	done, opts := make(chan error, 1), r.opts
 	go func() { done <- Run(ctx, opts) }()
-	a := inProcess{cancel, sync.OnceValue(func() error { return <-done })}
+	a := inProcess{cancel, sync.OnceValue(func() error { return <-done }), func() bool { return len(done) > 0 }}
 	r.t.Cleanup(func() {
 		cancel()
 		_ = a.wait()
+	})
+	return a
+}
+
+// startImpatient starts an agent that soon gives up, again and again until one has reported in time.
+func (r *rig) startImpatient() inProcess {
+	a := r.start()
+	r.Await("the agent reports", func(s *double.State) bool {
+		if a.ended() {
+			a = r.start()
+		}
+		return s.Last.Cluster != "" && !s.Last.Leaving
 	})
 	return a
 }

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,6 +29,7 @@ const (
 // connection is a connection to the bus, with what its callbacks have learned.
 type connection struct {
 	*nats.Conn
+	deniedFor time.Duration
 
 	mu sync.Mutex
 	// current ends with the present TCP connection, since no answer to a request on it will come then.
@@ -59,7 +61,7 @@ func ask[Request, Answer any](ctx context.Context, c *connection, subject string
 	if connected {
 		c.deniedSince = time.Time{}
 	}
-	denied := !c.deniedSince.IsZero() && time.Since(c.deniedSince) > deniedFor && errors.Is(c.LastError(), nats.ErrAuthorization)
+	denied := !c.deniedSince.IsZero() && time.Since(c.deniedSince) > c.deniedFor && errors.Is(c.LastError(), nats.ErrAuthorization)
 	c.mu.Unlock()
 	if denied {
 		return events.Errorf(events.CodeDenied, "the bus no longer accepts this agent's credential")
@@ -87,7 +89,7 @@ func (a *agent) connect(ctx context.Context) (*connection, error) {
 	if target.Credential, err = bus.Redeem(ctx, target, a.folder.path); err != nil {
 		return nil, err
 	}
-	c := new(connection)
+	c := &connection{deniedFor: cmp.Or(a.opts.deniedFor, deniedFor)}
 	c.current, c.drop = context.WithCancel(context.Background())
 	c.Conn, err = bus.Connect(ctx, target,
 		nats.DisconnectErrHandler(c.disconnected),

@@ -50,6 +50,9 @@ type Options struct {
 
 	// Log may be nil.
 	Log *slog.Logger
+
+	// deniedFor lets tests shorten the constant of that name.
+	deniedFor time.Duration
 }
 
 var (

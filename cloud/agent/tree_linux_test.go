@@ -90,7 +90,10 @@ func TestAJobEndsWithItsKeeper(t *testing.T) {
 	// A keeper that dies while idle costs no job.
 	idle := r.Ended(r.Assign(r.sh("printf $PPID")))
 	signalProcess(t, string(idle.Stdout), syscall.SIGKILL)
-	double.Eventually(t, "the keeper is dead", func() bool { return !alive(string(idle.Stdout)) })
+	double.Eventually(t, "the keeper is dead", func() bool {
+		threads, _ := os.ReadDir("/proc/" + string(idle.Stdout) + "/task")
+		return len(threads) <= 1 && !alive(string(idle.Stdout))
+	})
 	ends(t, r.run(r.command("true")), "exit 0", "")
 }
 

@@ -5,7 +5,7 @@
 # Usage: engine.sh DIR [clean]
 set -eu
 dir=$1
-export CONTAINERS_CONF="$dir/containers.conf"
+export CONTAINERS_CONF="$dir/containers.conf" CONTAINERS_REGISTRIES_CONF="$dir/registries.conf"
 set -- "${2:-serve}" podman --root "$dir/root" --runroot "$dir/run" --tmpdir "$dir/tmp" --storage-driver vfs
 action=$1
 shift
@@ -25,12 +25,14 @@ if [ ! -e "$CONTAINERS_CONF" ]; then
 		[network]
 		network_config_dir = "$dir/networks"
 	END
+	printf '[[registry]]\nlocation = "127.0.0.1"\ninsecure = true\n' >"$CONTAINERS_REGISTRIES_CONF"
 	mkdir -p "$dir/image/bin" "$dir/image/home"
 	cp "$(command -v busybox)" "$dir/image/bin/busybox"
 	for applet in $(busybox --list); do
 		[ "$applet" = busybox ] || ln -s busybox "$dir/image/bin/$applet"
 	done
-	tar -C "$dir/image" -c . | "$@" import --quiet --change 'ENV PATH=/bin' --change 'WORKDIR /home' \
-		--change 'ENTRYPOINT ["false"]' - localhost/busybox >/dev/null
+	tar -C "$dir/image" -cf "$dir/layer.tar" .
+	"$@" import --quiet --change 'ENV PATH=/bin' --change 'WORKDIR /home' \
+		--change 'ENTRYPOINT ["false"]' "$dir/layer.tar" localhost/busybox >/dev/null
 fi
 exec "$@" system service --time 0 "unix://$dir/engine.sock"

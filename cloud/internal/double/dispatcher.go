@@ -58,6 +58,8 @@ type State struct {
 	Deaf bool
 	// Repeat orders every attempt in every answer, whatever was taken or has ended.
 	Repeat bool
+	// Gone has the bus end the instance's credential.
+	Gone bool
 	// Last is the latest report.
 	Last            wire.Report
 	Reports, Setups int
@@ -95,7 +97,11 @@ func (d *Dispatcher) Bus() *bus.Bus { return d.bus }
 
 // Up starts the bus, on a new port.
 func (d *Dispatcher) Up() {
-	b, err := bus.Open(d.t.Context(), bus.Options{Data: d.Data})
+	b, err := bus.Open(d.t.Context(), bus.Options{Data: d.Data, Ended: func(bus.Identity) bool {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		return d.state.Gone
+	}})
 	if err != nil {
 		d.t.Fatal(err)
 	}
