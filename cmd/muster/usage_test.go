@@ -1,6 +1,7 @@
 package main
 
 import (
+	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -18,4 +19,94 @@ func TestEveryCommandHasHelpWithAnExample(t *testing.T) {
 			contains(t, w.muster(name, "--help"), "Examples:", "muster "+name)
 		}
 	}
+}
+
+func TestWrongUsageExitsWith2BeforeAnythingStarts(t *testing.T) {
+	w := newWorld(t)
+	w.write("typo.yaml", "- command: echo fine\n- command: echo typo\n  memmory: 1G\n")
+	w.write("config.yaml", "max_instancs: 2\n")
+	for line, want := range map[string]string{
+		"stauts":                           "status",
+		"status --frobnicate":              "--frobnicate",
+		"status seven":                     `"seven" is not a job ID`,
+		"status 9-5":                       `"9-5"`,
+		"status --state asleep":            "queued",
+		"status --limit -1":                "--limit",
+		"why":                              "job ID",
+		"why 0":                            `"0"`,
+		"why 1 --at teatime":               "10m ago",
+		"logs 1 --attempt 0":               "--attempt",
+		"wait":                             "--all",
+		"wait 1 --timeout 5":               "90s",
+		"cancel":                           "--tag",
+		"cancel --all 7":                   "--all",
+		"cancel --tag=":                    "--tag is empty",
+		"update 1":                         "--priority",
+		"update 1 --priority -1":           "priority",
+		"events --type job.exploded":       "job.added",
+		"instances melt i-1":               "drain",
+		"instances hold":                   "instance",
+		"replay --digest nonsense":         "digest",
+		"completion tcsh":                  "tcsh",
+		"serve --listen nowhere":           "HOST:PORT",
+		"serve --log-level loud":           "debug",
+		"serve --config config.yaml":       "max_instances",
+		"run --config config.yaml -- true": "max_instances",
+		"run":                              "no jobs",
+		"run -f missing.txt":               "missing.txt",
+		"run -f typo.yaml":                 "typo.yaml:3",
+		"submit -f typo.yaml":              "memmory",
+		"submit -f typo.yaml -- true":      "not both",
+		"submit --memory 512 -- true":      "unit",
+		"submit --array 5-1 -- true":       "array",
+		"decode":                           "not a Muster event",
+	} {
+		p := w.start(strings.Fields(line)...)
+		equal(t, "the status of "+line, p.wait(), 2)
+		equal(t, "the stdout of "+line, p.stdout.String(), "")
+		contains(t, p.stderr.String(), want)
+	}
+	equal(t, "a data folder was made", w.exists("data"), false)
+}
+
+func TestAnInvalidFileAddsNothing(t *testing.T) {
+	w := newWorld(t)
+	w.serve(oneSlot)
+	for content, want := range map[string]string{
+		"- command: echo fine\n- command: echo typo\n  memmory: 1G\n":                    "memmory",
+		"- {name: a, command: x}\n- {name: b, command: x, after: [c]}\n":                 "c",
+		"- {name: a, command: x, after: [b]}\n- {name: b, command: x, after: [a]}\n":     "cycle",
+		"- {name: a, command: x}\n- {name: b, command: x, after_any: [a], after: [9]}\n": "9",
+	} {
+		contains(t, w.exits(2, "submit", "-f", w.write("jobs.yaml", content)).stderr.String(), want)
+	}
+	equal(t, "status", w.muster("status", "--json", "--limit", "0"), w.muster("replay", "--json"))
+	contains(t, w.muster("status", "--json"), `"jobs":[]`)
+}
+
+func TestReadingAFolderWithNoLogSaysHowToBegin(t *testing.T) {
+	w := newWorld(t)
+	for _, line := range []string{"status", "events", "replay", "wait 1", "submit true"} {
+		contains(t, w.exits(1, strings.Fields(line)...).stderr.String(), w.path("data"), "muster serve")
+	}
+	equal(t, "a data folder was made", w.exists("data"), false)
+}
+
+func TestTheShellCompletesCommandsAndWords(t *testing.T) {
+	w := newWorld(t)
+	contains(t, w.muster("completion", "bash"), "complete -o default")
+	contains(t, w.muster("__complete", "rep"), "replay")
+	contains(t, w.muster("__complete", "status", "--state", ""), "queued", "failed")
+}
+
+func TestTheExamplesOfTheCommandsPageRun(t *testing.T) {
+	w := newWorld(t)
+	page, err := os.ReadFile("../../docs/commands.md")
+	w.check(err)
+	w.serve(fourSlots)
+	var printed strings.Builder
+	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllSubmatch(page, -1) {
+		printed.WriteString(w.shell(string(block[1])))
+	}
+	contains(t, printed.String(), "item 1\nitem 2\nitem 3\n", "built\n", "instance i-1 ready", "The log is whole")
 }

@@ -32,8 +32,24 @@ type Report struct {
 	Until events.Time `json:"until"`
 	// Rows are dearest first.
 	Rows []Row `json:"rows"`
+	// Others adds up the rows that [Report.Keep] took out.
+	Others *Row `json:"others,omitempty"`
 	Split
 	Total float64 `json:"total"`
+}
+
+// Keep leaves the n dearest rows, or all for 0.
+func (r *Report) Keep(n int) {
+	if n == 0 || n >= len(r.Rows) {
+		return
+	}
+	r.Others = new(Row)
+	for _, row := range r.Rows[n:] {
+		r.Others.Jobs.merge(row.Jobs)
+		r.Others.Idle.merge(row.Idle)
+		r.Others.Boot.merge(row.Boot)
+	}
+	r.Rows, r.Others.Total = r.Rows[:n], r.Others.Cost()
 }
 
 // Split is spending by what the instances were doing.
@@ -52,9 +68,11 @@ type Spend struct {
 	InstanceHours float64 `json:"instance_hours"`
 }
 
-func (s *Spend) add(hours, price float64) {
-	s.Cost += hours * price
-	s.InstanceHours += hours
+func (s *Spend) add(hours, price float64) { s.merge(Spend{hours * price, hours}) }
+
+func (s *Spend) merge(o Spend) {
+	s.Cost += o.Cost
+	s.InstanceHours += o.InstanceHours
 }
 
 // Row is one job, tag, submitter or instance type. Only an instance type has idle and boot time.

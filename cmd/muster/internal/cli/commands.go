@@ -12,20 +12,42 @@ type section struct {
 func sections() []section {
 	return []section{
 		{"Run jobs:", []func(*app) *cobra.Command{
-			// run
+			runCommand,
+			submitCommand,
+			waitCommand,
+			cancelCommand,
+			updateCommand,
+			retryCommand,
 		}},
 		{"See what happens:", []func(*app) *cobra.Command{
-			// status
+			statusCommand,
+			whyCommand,
+			logsCommand,
+			dashboardCommand,
+			costCommand,
 		}},
 		{"Run the dispatcher and its fleet:", []func(*app) *cobra.Command{
-			// serve
+			serveCommand,
+			stopCommand,
+			reloadCommand,
+			overloadCommand,
+			instancesCommand,
 			agentCommand,
+			credentialsCommand,
+			cloudCheckCommand,
 		}},
 		{"Keep the log:", []func(*app) *cobra.Command{
-			// replay
+			eventsCommand,
+			replayCommand,
+			backupCommand,
+			restoreCommand,
+			resumeCommand,
 		}},
 		{"Work with other tools:", []func(*app) *cobra.Command{
+			envCommand,
 			decodeCommand,
+			snakemakeProfileCommand,
+			snakemakeHookCommand,
 			versionCommand,
 		}},
 	}

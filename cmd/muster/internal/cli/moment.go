@@ -6,15 +6,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/muster/muster/cmd/muster/internal/history"
 	"github.com/muster/muster/events"
 )
 
 // moment is a flag's value that names a place in the log by sequence or by time.
 type moment struct {
 	text string
-	seq  uint64
-	// time is 0 for a moment that was given as a sequence.
-	time events.Time
+	history.Moment
 }
 
 // localLayouts are the forms without a zone, which mean local time.
@@ -31,7 +30,7 @@ func (m *moment) Set(text string) (err error) {
 func parseMoment(text string, now time.Time) (moment, error) {
 	text = strings.TrimSpace(text)
 	if seq, err := strconv.ParseUint(text, 10, 64); err == nil {
-		return moment{text: text, seq: seq}, nil
+		return moment{text, history.Moment{Seq: seq}}, nil
 	}
 	t, err := parseTime(text, now)
 	if err != nil {
@@ -41,7 +40,7 @@ func parseMoment(text string, now time.Time) (moment, error) {
 	if t.Year() < 1971 || t.Year() > 2200 {
 		return moment{}, errors.New("give a time between the years 1971 and 2200")
 	}
-	return moment{text: text, time: events.TimeOf(t)}, nil
+	return moment{text, history.Moment{Time: events.TimeOf(t)}}, nil
 }
 
 func parseTime(text string, now time.Time) (time.Time, error) {
@@ -69,16 +68,3 @@ func parseTime(text string, now time.Time) (time.Time, error) {
 }
 
 func (m *moment) given() bool { return m.text != "" }
-
-// precedes reports whether e happened after m. No event follows a moment that was not given.
-func (m *moment) precedes(e events.Event) bool {
-	if m.time != 0 {
-		return e.Head().Time > m.time
-	}
-	return m.given() && e.Head().Seq > m.seq
-}
-
-// follows reports whether e happened before m.
-func (m *moment) follows(e events.Event) bool {
-	return e.Head().Time < m.time || e.Head().Seq < m.seq
-}

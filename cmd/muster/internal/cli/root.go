@@ -75,7 +75,19 @@ Exit status: 0 success; 1 a job did not succeed, or the operation failed;
 	}
 	root.SetHelpCommandGroupID(last)
 	root.SetCompletionCommandGroupID(last)
+	requireShell(root)
 	return root
+}
+
+// requireShell makes "completion" refuse a shell that it does not know, where cobra would print help.
+func requireShell(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		if cmd.Name() == "completion" {
+			cmd.Example = "  source <(muster completion bash)"
+			cmd.RunE = func(*cobra.Command, []string) error { return usagef("name a shell: bash, zsh, fish or powershell") }
+		}
+	}
 }
 
 // beforeEachRun makes cmd and all of its subcommands call first once their

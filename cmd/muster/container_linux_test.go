@@ -1,0 +1,62 @@
+package main
+
+import (
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/muster/muster/events"
+)
+
+// startEngine gives the world a Podman of its own, with the image localhost/busybox.
+func (w *world) startEngine() {
+	script, err := filepath.Abs("../../cloud/agent/testdata/engine.sh")
+	w.check(err)
+	// Podman refuses long paths.
+	dir, err := os.MkdirTemp("/tmp", "engine")
+	w.check(err)
+	service := exec.Command(script, dir)
+	w.check(service.Start())
+	w.t.Cleanup(func() {
+		_, _ = service.Process.Kill(), service.Wait()
+		w.check(exec.Command(script, dir, "clean").Run())
+		w.eventually("the engine's folder is deleted", func() bool { return os.RemoveAll(dir) == nil })
+	})
+	w.eventually("the engine listens", func() bool {
+		conn, err := net.Dial("unix", dir+"/engine.sock")
+		return err == nil && conn.Close() == nil
+	})
+	w.setenv("DOCKER_HOST", "unix://"+dir+"/engine.sock")
+}
+
+func TestContainerJobs(t *testing.T) {
+	needRoot(t)
+	for _, program := range []string{"podman", "runc", "busybox"} {
+		need(t, program)
+	}
+	w := newWorld(t)
+	w.startEngine()
+	w.setenv("SECRET", "inherited")
+	w.serve(fourSlots + "agent: {allow_mounts: [" + w.dir + "]}\n")
+	boxed := func(args ...string) string {
+		return w.submit(append([]string{"--image", "localhost/busybox", "--network", "none", "--mount", w.dir + ":/work"}, args...)...)
+	}
+	plain := boxed("--env", "A=given", "--", "sh", "-c", "echo $A $SECRET $PWD; echo kept > /work/file; exit 3")
+	greedy := boxed("--memory", "32M", "--", "tail", "/dev/zero")
+	barred := boxed("--mount", "/etc:/host", "--", "true")
+	endless := boxed("--", "sh", "-c", "echo > /work/up; sleep 600")
+	w.awaitLine("up")
+	w.muster("cancel", endless)
+	w.exits(1, "wait", "--all")
+
+	equal(t, "output", w.muster("logs", plain), "given /home\n")
+	equal(t, "exit code", w.job(plain).ExitCode, new(3))
+	equal(t, "the mounted file", w.read("file"), "kept\n")
+	equal(t, "cause", w.job(greedy).Cause, events.CauseOutOfMemory)
+	contains(t, w.muster("why", barred), "allows mounts only from")
+	equal(t, "state", w.job(endless).State, events.Cancelled)
+	equal(t, "containers left", strings.TrimSpace(w.shell(`podman --url "$DOCKER_HOST" ps --all --quiet`)), "")
+}

@@ -1,0 +1,201 @@
+// Package batch sees one submission through for "muster run": it follows the
+// jobs in the log, hands over each one's ending with its output, and cancels
+// the rest when asked to.
+package batch
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/events/client"
+)
+
+// Options say how to follow a batch, and whom to tell. The functions may be
+// called at the same time as each other.
+type Options struct {
+	// KeepOrder hands endings over in the order submitted.
+	KeepOrder bool
+	// Halt cancels the rest at the first failure.
+	Halt bool
+	// Interrupt cancels the jobs when it is closed. They are still followed to their ends.
+	Interrupt <-chan struct{}
+
+	// Ended takes each job once. If it fails, the rest are cancelled and it is not called again.
+	Ended func(*Ending) error
+	// Progress is called a few times a second.
+	Progress func(events.Counts)
+	// Stalled is called with the first job in line when none has run for a
+	// while, and again when the reason changes.
+	Stalled func(events.JobStatus)
+}
+
+// Batch is the jobs of one submission.
+type Batch struct {
+	Receipt events.Receipt
+
+	client *client.Client
+	// from is a sequence before any event of the jobs that the submission added.
+	from uint64
+	// keyed says that some of the jobs may be older than the submission.
+	keyed    bool
+	selector events.Selector
+}
+
+// Submit submits jobs so that they can be followed.
+func Submit(ctx context.Context, c *client.Client, s events.Submission) (*Batch, error) {
+	info, err := c.Info(ctx)
+	if err != nil {
+		return nil, err
+	}
+	b := &Batch{client: c, from: info.Seq + 1}
+	if b.Receipt, err = c.Submit(ctx, s); err != nil {
+		return nil, err
+	}
+	b.keyed = slices.ContainsFunc(s.Jobs, func(job events.JobSpec) bool { return job.Key != "" })
+	if b.keyed {
+		b.selector.Jobs = b.Receipt.IDs().Sorted()
+	} else {
+		b.selector.Submission = b.Receipt.Submission
+	}
+	return b, nil
+}
+
+// Selector picks the batch's jobs.
+func (b *Batch) Selector() events.Selector { return b.selector }
+
+// Follow returns the final counts once every job has ended and been handed over.
+func (b *Batch) Follow(ctx context.Context, o Options) (events.Counts, error) {
+	t := newTracker(b.Receipt.IDs(), o.KeepOrder)
+	group, ctx := errgroup.WithContext(ctx)
+	active, finish := context.WithCancel(ctx)
+	defer finish()
+	wanted, abandon := context.WithCancel(context.Background())
+	defer abandon()
+	if o.Halt {
+		t.onFailure = abandon
+	}
+
+	var refused error
+	group.Go(func() error {
+		defer finish()
+		defer close(t.ended)
+		return b.track(ctx, t)
+	})
+	group.Go(func() error {
+		for e := range b.prefetch(ctx, t.ended) {
+			if refused == nil && ctx.Err() == nil {
+				if refused = o.Ended(e); refused != nil {
+					abandon()
+				}
+			}
+		}
+		return nil
+	})
+	group.Go(func() error {
+		select {
+		case <-active.Done():
+			return nil
+		case <-o.Interrupt:
+		case <-wanted.Done():
+		}
+		if _, err := b.client.Cancel(active, b.selector); active.Err() == nil {
+			return err
+		}
+		return nil
+	})
+	group.Go(func() error {
+		every(active, progressInterval, func() { o.Progress(t.counts()) })
+		return nil
+	})
+	group.Go(func() error {
+		b.watchForStalls(active, t, o.Stalled)
+		return nil
+	})
+	if err := group.Wait(); err != nil {
+		return t.counts(), err
+	}
+	return t.counts(), refused
+}
+
+// track feeds t until every job has ended.
+func (b *Batch) track(ctx context.Context, t *tracker) error {
+	if b.keyed {
+		if err := b.catchUp(ctx, t); err != nil {
+			return err
+		}
+	}
+	if t.done() {
+		return nil
+	}
+	for e, err := range b.client.Subscribe(ctx, b.from) {
+		if err != nil {
+			return err
+		}
+		if t.apply(e); t.done() {
+			return nil
+		}
+	}
+	return ctx.Err()
+}
+
+// catchUp tells t of the jobs that a known key brought in, and that have already begun.
+func (b *Batch) catchUp(ctx context.Context, t *tracker) error {
+	counts, err := b.client.Tally(ctx, b.selector)
+	if err != nil || counts.Running+counts.Ended() == 0 {
+		return err
+	}
+	const page = events.MaxStatusJobs / 2
+	for _, r := range b.selector.Jobs {
+		for first := r.First; first <= r.Last; first += page {
+			part := events.Ranges{{First: first, Last: min(first+page-1, r.Last)}}
+			status, err := b.client.Status(ctx, events.StatusQuery{Selector: events.Selector{Jobs: part}})
+			if err != nil {
+				return err
+			}
+			for i := range status.Jobs {
+				t.recall(&status.Jobs[i])
+			}
+		}
+	}
+	return nil
+}
+
+const (
+	progressInterval = 100 * time.Millisecond
+	stallInterval    = 2 * time.Second
+)
+
+// watchForStalls asks the dispatcher only when nothing has run or ended for a whole interval.
+func (b *Batch) watchForStalls(ctx context.Context, t *tracker, stalled func(events.JobStatus)) {
+	var said events.Reason
+	before := t.counts()
+	every(ctx, stallInterval, func() {
+		now := t.counts()
+		if now.Running > 0 || now != before {
+			before = now
+			return
+		}
+		status, err := b.client.Status(ctx, events.StatusQuery{Selector: b.selector, Limit: 1})
+		if err == nil && len(status.Jobs) > 0 && status.Jobs[0].Reason != "" && status.Jobs[0].Reason != said {
+			said = status.Jobs[0].Reason
+			stalled(status.Jobs[0])
+		}
+	})
+}
+
+func every(ctx context.Context, interval time.Duration, do func()) {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			do()
+		}
+	}
+}

@@ -1,0 +1,143 @@
+package cli
+
+import (
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/events/input"
+)
+
+// jobKey is a key of a job as a flag. A key with no value to name is a switch.
+type jobKey struct{ key, value, usage string }
+
+// updatableKeys can be changed after a job is submitted.
+var updatableKeys = []jobKey{
+	{"cpus", "N", "CPUs, such as 2 or 0.5 (1 unless given)"},
+	{"memory", "SIZE", "memory, such as 512M or 1.5G"},
+	{"disk", "SIZE", "disk space, such as 20G"},
+	{"gpus", "N", "GPUs"},
+	{"requires", "K=V", "only on instances with this label (repeatable)"},
+	{"spot", "WORD", "on spot instances: never, allow or only"},
+	{"priority", "N", "higher runs first, and 0 is do not run (500 unless given)"},
+}
+
+var otherKeys = []jobKey{
+	{"command", "LINE", "a shell command, run by sh -c"},
+	{"name", "NAME", "a name for people"},
+	{"tags", "TAG", "a tag to select by (repeatable)"},
+	{"max_parallel", "N", "run at most this many of these jobs at once"},
+	{"array", "RANGE", "one job per index, such as 1-100, in $MUSTER_INDEX"},
+	{"each_line", "FILE", "one job per line, in $MUSTER_ITEM"},
+	{"after", "ID", "start once these jobs have succeeded (repeatable)"},
+	{"after_any", "ID", "start once these jobs have ended (repeatable)"},
+	{"after_each", "ID", "each index waits for the same index of that array"},
+	{"retries", "N", "run a job that fails up to this many times more"},
+	{"time_limit", "DURATION", "stop an attempt after this long, such as 90s, 2d or 1:30:00"},
+	{"wait_limit", "DURATION", "fail a job that has waited this long"},
+	{"at_most_once", "", "fail, rather than run again, when its instance is lost"},
+	{"env", "K=V", "set a variable, or with K alone copy yours (repeatable)"},
+	{"inherit_env", "", "start from your environment (usual on the local driver)"},
+	{"dir", "DIR", `the working folder, or "scratch" for an empty one`},
+	{"image", "IMAGE", "run in this container image"},
+	{"mounts", "SRC:DST[:ro]", "mount a folder in the container (repeatable)"},
+	{"network", "NAME", `the container's network; "none" cuts it off`},
+	{"supervisor", "", "the job submits jobs and waits for them"},
+	{"key", "KEY", "submitting the same key again adds nothing"},
+}
+
+// flagName is the key with dashes, and singular for one that is repeated.
+func (k jobKey) flagName() string {
+	if k.key == "tags" || k.key == "requires" || k.key == "mounts" {
+		return strings.TrimSuffix(k.key, "s")
+	}
+	return strings.ReplaceAll(k.key, "_", "-")
+}
+
+// jobValue is a flag's value that sets a key of a job, as a file would.
+type jobValue struct {
+	jobKey
+	spec *events.JobSpec
+}
+
+func (v jobValue) Set(text string) error { return input.Set(v.spec, v.key, text) }
+func (v jobValue) String() string        { return "" }
+func (v jobValue) Type() string          { return v.value }
+
+func registerJobKeys(cmd *cobra.Command, spec *events.JobSpec, keys []jobKey) {
+	for _, k := range keys {
+		shorthand := map[string]string{"max_parallel": "j", "command": "c", "env": "e"}[k.key]
+		if k.value == "" {
+			cmd.Flags().BoolFunc(k.flagName(), k.usage, jobValue{k, spec}.Set)
+		} else {
+			cmd.Flags().VarP(jobValue{k, spec}, k.flagName(), shorthand, k.usage)
+		}
+	}
+}
+
+// jobFlags describe the jobs of run and submit.
+type jobFlags struct {
+	file, format string
+	spec         events.JobSpec
+}
+
+const jobsHelp = `JOBS is one of:
+  -- COMMAND ARG…   a program and its arguments, run as they are
+  -c 'LINE'         a shell command
+  -f FILE           .yaml, .yml, .json or .jsonl jobs; a script that starts with #!;
+                    or one shell command a line. The flags are its jobs' defaults.`
+
+func (f *jobFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	// What follows the command's name is the command's own.
+	flags.SetInterspersed(false)
+	flags.StringVarP(&f.file, "file", "f", "", "read the jobs from `FILE`; - is stdin")
+	flags.StringVar(&f.format, "format", "", "read the file as `WORD`: yaml, json, jsonl, script or lines")
+	registerJobKeys(cmd, &f.spec, otherKeys[:4])
+	registerJobKeys(cmd, &f.spec, updatableKeys)
+	registerJobKeys(cmd, &f.spec, otherKeys[4:])
+	completeFlag(cmd, "format", "yaml", "json", "jsonl", "script", "lines")
+	completeFlag(cmd, "spot", "never", "allow", "only")
+}
+
+// submission reads and checks the jobs, and contacts nothing.
+func (f *jobFlags) submission(a *app, args []string) (events.Submission, error) {
+	file := input.File{Path: f.file, Stdin: a.stdin, Format: f.format, Defaults: f.spec}
+	if len(args) > 0 && len(f.spec.Command) > 0 {
+		return events.Submission{}, usagef("give either -c 'LINE' or a command, not both; quote the whole line for -c")
+	}
+	jobs, err := readJobs(file, args)
+	if err != nil {
+		return events.Submission{}, err
+	}
+	return fromHere(file.Name(), jobs...)
+}
+
+// readJobs returns the file's jobs or, when it has no path, one job with its defaults.
+func readJobs(file input.File, command events.Command) ([]events.JobSpec, error) {
+	job := file.Defaults
+	switch {
+	case len(command) > 0 && file.Path != "":
+		return nil, usagef("give either -f FILE or a command, not both; %q was taken for a command", command[0])
+	case file.Path != "":
+		return input.ReadJobs(file)
+	case file.Format != "":
+		return nil, usagef("--format needs -f FILE")
+	case len(command) > 0:
+		job.Command = command
+	case len(job.Command) == 0:
+		return nil, usagef("no jobs: give a command after --, or a file with -f (-f - reads stdin)")
+	}
+	if key, err := job.Check(); err != nil {
+		return nil, usagef("%s: %v", key, err)
+	}
+	return []events.JobSpec{job}, nil
+}
+
+// fromHere is a submission with the caller's folder and environment.
+func fromHere(file string, jobs ...events.JobSpec) (events.Submission, error) {
+	dir, err := os.Getwd()
+	return events.Submission{Jobs: jobs, Dir: dir, Environ: os.Environ(), File: file}, err
+}

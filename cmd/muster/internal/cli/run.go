@@ -1,0 +1,188 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/cmd/muster/internal/batch"
+	"github.com/muster/muster/cmd/muster/internal/display"
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/events/client"
+	"github.com/muster/muster/scheduler/dispatcher"
+)
+
+// run is one use of the run command. Its app prints around the progress bar.
+type run struct {
+	app
+	jobs            jobFlags
+	log             logFlags
+	config          string
+	keepOrder, halt bool
+
+	// submission is let go once it is accepted, since it may hold a million jobs.
+	submission events.Submission
+	progress   *display.Progress
+	// interrupted ends at Ctrl-C.
+	interrupted context.Context
+	// lostOutput says that some job's output could not be printed.
+	lostOutput bool
+}
+
+func runCommand(a *app) *cobra.Command {
+	var r run
+	cmd := &cobra.Command{
+		Use:   "run [flags] JOBS",
+		Short: "Run jobs, print their output, and wait for them",
+		Long: `Run jobs in this folder with this environment, and print each one's output as a
+block when it ends. It uses the dispatcher that serves the data folder, or else
+hosts one until the jobs end. Ctrl-C cancels the jobs.
+
+` + jobsHelp,
+		Example: `  muster run -- echo hello
+  muster run -j 4 --keep-order -f commands.txt
+  ls *.log | muster run --each-line - -c 'gzip -- "$MUSTER_ITEM"'
+  muster run --halt --retries 2 --time-limit 10m -f pipeline.yaml`,
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if r.submission, err = r.jobs.submission(a, args); err != nil {
+				return err
+			}
+			r.app, r.progress = *a, display.NewProgress(a.stderr)
+			r.stdout, r.stderr = r.progress.Around(a.stdout), r.progress.Around(a.stderr)
+			defer r.catchSignals(cmd.Context())()
+			if a.server != "" {
+				r.warnOfUnusedConfig()
+				return r.execute(cmd.Context())
+			}
+			return r.host(cmd.Context())
+		},
+	}
+	flags := cmd.Flags()
+	flags.BoolVarP(&r.keepOrder, "keep-order", "k", false, "print output in the order submitted")
+	flags.BoolVar(&r.halt, "halt", false, "cancel the rest at the first failure")
+	r.jobs.register(cmd)
+	flags.StringVar(&r.config, "config", "", "the configuration `FILE`, if it hosts the dispatcher")
+	r.log.register(cmd, "error")
+	return cmd
+}
+
+// catchSignals lets a run cancel its jobs when it is interrupted, its terminal
+// closes, or its reader goes away. A second interruption ends the process.
+func (r *run) catchSignals(ctx context.Context) (stop func()) {
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) {
+		signals = append(signals, syscall.SIGHUP)
+	}
+	surviveClosedPipes()
+	r.interrupted, stop = signal.NotifyContext(ctx, signals...)
+	dismiss := context.AfterFunc(r.interrupted, func() {
+		stop()
+		r.note("\nCancelling the jobs. Press Ctrl-C again to leave without waiting for them.")
+	})
+	return func() {
+		dismiss()
+		stop()
+	}
+}
+
+func (r *run) warnOfUnusedConfig() {
+	if r.config != "" {
+		r.warn("--config is not used, since a dispatcher is already running")
+	}
+}
+
+// host executes the submission while some dispatcher serves the data folder.
+func (r *run) host(ctx context.Context) error {
+	h, err := dispatcher.Host(r.interrupted, dispatcher.Options{
+		Data: r.data, Credential: r.credential, ConfigFile: r.config, Release: release(), Log: r.logger(r.log),
+	})
+	if err != nil {
+		return err
+	}
+	if !h.Hosting() {
+		r.warnOfUnusedConfig()
+	}
+	served, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	go func() {
+		select {
+		case err := <-h.Failed():
+			fail(err)
+		case <-served.Done():
+		}
+	}()
+	err = r.execute(served)
+	if errors.Is(err, context.Canceled) {
+		err = context.Cause(served)
+	}
+	if left := h.Leave(r.interrupted); err == nil {
+		return left
+	}
+	return err
+}
+
+func (r *run) execute(ctx context.Context) error {
+	began := time.Now()
+	return r.withClient(ctx, func(c *client.Client) error {
+		b, err := batch.Submit(ctx, c, r.submission)
+		if err != nil {
+			return err
+		}
+		r.submission = events.Submission{}
+		r.printWarnings(&b.Receipt)
+		counts, err := b.Follow(ctx, batch.Options{
+			KeepOrder: r.keepOrder, Halt: r.halt, Interrupt: r.interrupted.Done(),
+			Ended: r.printEnding, Progress: r.progress.Show, Stalled: r.printStall,
+		})
+		r.progress.EndLine()
+		if errors.Is(err, syscall.EPIPE) && counts.Succeeded < counts.Ended() {
+			return errReported
+		} else if err != nil {
+			return err
+		}
+		r.note("%s in %s", display.Counts(r.stderr, counts), display.Span(events.Duration(time.Since(began))))
+		if err := r.nameFailures(ctx, c, b.Selector(), counts); err != nil || !r.lostOutput {
+			return err
+		}
+		return errReported
+	})
+}
+
+func (r *run) printStall(j events.JobStatus) {
+	r.progress.EndLine()
+	r.note("%s", r.stderr.Paint(display.Yellow,
+		fmt.Sprintf("job %d: %s (see muster why %[1]d)", j.ID, events.Printable(j.Status, errorLineLimit))))
+}
+
+// printEnding fails only when there is nowhere left to print.
+func (r *run) printEnding(e *batch.Ending) error {
+	var stdout, stderr strings.Builder
+	var err error
+	if r.json {
+		err = e.Output(&stdout, &stderr)
+	} else {
+		err = e.Output(r.stdout, r.stderr)
+	}
+	if errors.Is(err, syscall.EPIPE) || errors.Is(err, context.Canceled) {
+		return err
+	}
+	if err != nil {
+		r.lostOutput = true
+		r.warn("printing the output of job %d: %v", e.Job, err)
+	}
+	if !r.json {
+		return nil
+	}
+	return r.printJSON(struct {
+		*batch.Ending
+		Stdout string `json:"stdout"`
+		Stderr string `json:"stderr"`
+	}{e, stdout.String(), stderr.String()})
+}

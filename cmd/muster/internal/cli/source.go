@@ -1,0 +1,207 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"time"
+
+	"github.com/muster/muster/cmd/muster/internal/display"
+	"github.com/muster/muster/cmd/muster/internal/history"
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/events/client"
+	"github.com/muster/muster/events/journal"
+)
+
+// source answers a reading command: from the dispatcher where it can, and otherwise from the log.
+type source struct {
+	app *app
+	// at, when given, asks for the past. replay asks for the log alone, with no snapshot.
+	at     moment
+	replay bool
+
+	// live is nil when no dispatcher is asked. log and view are opened when first needed.
+	live *client.Client
+	log  *journal.Journal
+	view *history.View
+}
+
+// read opens s, calls use, and closes s. An interruption or a closed pipe ends
+// use with an error, so that the private copy of a folder is always removed.
+func (s *source) read(ctx context.Context, use func(context.Context) error) (err error) {
+	surviveClosedPipes()
+	ctx, stop := interruptible(ctx)
+	defer stop()
+	defer func() { err = cmp.Or(err, s.close()) }()
+	if !s.at.given() && !s.replay {
+		if err := s.connect(ctx); err != nil {
+			return err
+		}
+	}
+	return use(ctx)
+}
+
+// connect leaves s.live nil if there is no dispatcher.
+func (s *source) connect(ctx context.Context) (err error) {
+	if s.app.readsBackup() {
+		return nil
+	}
+	if s.live, err = s.app.connect(ctx); errors.Is(err, client.ErrNoDispatcher) {
+		return nil
+	}
+	return err
+}
+
+func (a *app) readsBackup() bool {
+	info, err := os.Stat(a.data)
+	return a.server == "" && err == nil && !info.IsDir()
+}
+
+func (s *source) close() (err error) {
+	if s.live != nil {
+		s.live.Close()
+	}
+	if s.log != nil {
+		err = s.log.Close()
+	}
+	s.live, s.log, s.view = nil, nil, nil
+	return err
+}
+
+func (s *source) journal(ctx context.Context) (log *journal.Journal, err error) {
+	if s.log == nil {
+		s.log, err = journal.Open(ctx, s.app.target(), s.app.logger(logFlags{level: "warn"}))
+	}
+	return s.log, err
+}
+
+// fold returns the view of the log at s.at, or at its end.
+func (s *source) fold(ctx context.Context) (*history.View, error) {
+	if s.view != nil {
+		return s.view, nil
+	}
+	log, err := s.journal(ctx)
+	seq := history.Latest
+	if err == nil && s.at.given() {
+		seq, err = s.at.Last(ctx, log)
+	}
+	if err != nil {
+		return nil, err
+	}
+	build := history.Load
+	if s.replay {
+		build = history.Replay
+	}
+	s.view, err = build(ctx, log, seq)
+	return s.view, err
+}
+
+// now is the time up to which the last answer counts.
+func (s *source) now() events.Time {
+	if s.live != nil {
+		return events.TimeOf(time.Now())
+	}
+	return max(s.at.Time, s.view.Time())
+}
+
+// noteStale says so when the last answer may be out of date.
+func (s *source) noteStale() {
+	if s.live == nil && !s.replay && !s.at.given() && !s.app.json {
+		s.app.note("%s", s.app.stderr.Paint(display.Yellow, "No dispatcher is running. This is the log as of "+display.Clock(s.view.Time())+"."))
+	}
+}
+
+// Status lists every job that the query asks for.
+func (s *source) Status(ctx context.Context, q events.StatusQuery) (events.Status, error) {
+	if s.live != nil {
+		if status, err := s.live.Status(ctx, q); err != nil || !history.CutShort(&status, &q) {
+			return status, err
+		}
+	}
+	view, err := s.fold(ctx)
+	if err != nil {
+		return events.Status{}, err
+	}
+	return view.Status(ctx, q)
+}
+
+func (s *source) why(ctx context.Context, id events.JobID) (events.Why, error) {
+	if s.live != nil {
+		return s.live.Why(ctx, id)
+	}
+	view, err := s.fold(ctx)
+	if err != nil {
+		return events.Why{}, err
+	}
+	return view.Why(ctx, id, s.at.Time)
+}
+
+func (s *source) tally(ctx context.Context, sel events.Selector) (events.Counts, error) {
+	if s.live != nil {
+		return s.live.Tally(ctx, sel)
+	}
+	view, err := s.fold(ctx)
+	if err != nil {
+		return events.Counts{}, err
+	}
+	return view.Tally(sel)
+}
+
+func (s *source) fleet(ctx context.Context) (events.Fleet, error) {
+	if s.live != nil {
+		return s.live.Instances(ctx)
+	}
+	view, err := s.fold(ctx)
+	if err != nil {
+		return events.Fleet{}, err
+	}
+	return view.Fleet(), nil
+}
+
+// awaitDispatcher puts the log away and connects as soon as there is a dispatcher.
+func (s *source) awaitDispatcher(ctx context.Context) (err error) {
+	if s.live != nil {
+		return nil
+	}
+	if s.app.readsBackup() {
+		return errors.New("a backup never changes, so there is nothing to wait for")
+	}
+	if err := s.close(); err != nil {
+		return err
+	}
+	s.live, err = s.app.awaitDispatcher(ctx)
+	return err
+}
+
+// untilInterrupted is the result of a command that goes on until Ctrl-C.
+func untilInterrupted(err error) error {
+	if errors.Is(err, context.Canceled) {
+		return nil
+	}
+	return err
+}
+
+// eachJob visits the selected jobs by ID, and stops at the first error.
+func (s *source) eachJob(ctx context.Context, sel events.Selector, visit func(events.JobID) error) error {
+	ids := sel.Jobs
+	if sel.Tag != "" || sel.Submission != 0 {
+		status, err := s.Status(ctx, events.StatusQuery{Selector: sel})
+		if err != nil {
+			return err
+		}
+		if len(status.Jobs) == 0 {
+			return events.Errorf(events.CodeNotFound, "there are no %s", &sel)
+		}
+		ids = nil
+		for i := range status.Jobs {
+			ids = append(ids, events.IDs(status.Jobs[i].ID)...)
+		}
+	}
+	for id := range ids.Sorted().All() {
+		if err := visit(id); err != nil {
+			return err
+		}
+	}
+	return nil
+}

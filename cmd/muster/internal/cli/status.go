@@ -1,0 +1,126 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/cmd/muster/internal/display"
+	"github.com/muster/muster/events"
+)
+
+// listFlags choose the jobs that status and replay list.
+type listFlags struct {
+	selectorFlags
+	states []string
+	limit  int
+}
+
+var stateNames = []string{"queued", "locked", "running", "succeeded", "failed", "cancelled"}
+
+func (f *listFlags) register(cmd *cobra.Command) {
+	f.selectorFlags.register(cmd)
+	cmd.Flags().StringSliceVar(&f.states, "state", nil, "the jobs in this `STATE`: "+oneOf(stateNames)+" (repeatable)")
+	cmd.Flags().IntVar(&f.limit, "limit", 100, "list at most `N` jobs; 0 is all")
+	completeFlag(cmd, "state", stateNames...)
+}
+
+func (f *listFlags) query(cmd *cobra.Command, args []string) (q events.StatusQuery, err error) {
+	if q.Selector, err = f.optional(cmd, args); err != nil {
+		return q, err
+	}
+	for _, state := range f.states {
+		if state = strings.ToLower(state); !slices.Contains(stateNames, state) {
+			return q, usagef("--state %q: use %s", state, oneOf(stateNames))
+		}
+		q.States = append(q.States, events.State(state))
+	}
+	if f.limit < 0 {
+		return q, usagef("--limit %d: give a number of jobs, or 0 for all", f.limit)
+	}
+	if len(q.Jobs) == 0 || cmd.Flags().Changed("limit") {
+		q.Limit = f.limit
+	}
+	return q, nil
+}
+
+func statusCommand(a *app) *cobra.Command {
+	var (
+		list  listFlags
+		watch bool
+		from  = source{app: a}
+	)
+	cmd := &cobra.Command{
+		Use:   "status [ID…]",
+		Short: "Show the queue, then the jobs that have ended",
+		Long: `Show the queue in scheduling order, then the jobs that ended last. TIME is how long
+a job has waited, has run, or ran. Jobs named by ID are all listed.`,
+		Example: "  muster status\n  muster status --state failed --tag sweep\n  muster status 20-29 --json\n  muster status --watch",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			q, err := list.query(cmd, args)
+			if err != nil {
+				return err
+			}
+			return from.read(cmd.Context(), func(ctx context.Context) error {
+				if watch {
+					return untilInterrupted(watchStatus(ctx, &from, q))
+				}
+				return printStatus(ctx, &from, q)
+			})
+		},
+	}
+	list.register(cmd)
+	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "keep it up to date until Ctrl-C")
+	cmd.Flags().Var(&from.at, "at", atUsage)
+	cmd.MarkFlagsMutuallyExclusive("watch", "at")
+	return cmd
+}
+
+const atUsage = `as it was at a sequence, an RFC 3339 time, or "10m ago"`
+
+func printStatus(ctx context.Context, from *source, q events.StatusQuery) error {
+	status, err := from.Status(ctx, q)
+	if err != nil {
+		return err
+	}
+	if from.app.json {
+		return from.app.printJSON(status)
+	}
+	if status.Counts.Live() > 0 {
+		from.noteStale()
+	}
+	return display.Status(from.app.stdout, &status, from.now())
+}
+
+// watchStatus redraws a terminal every second. Elsewhere it prints when the log has moved.
+func watchStatus(ctx context.Context, from *source, q events.StatusQuery) error {
+	const linesAroundJobs = 5
+	a := from.app
+	for shown := ^uint64(0); ; {
+		fitted := q
+		if _, height := a.stdout.Size(); height > linesAroundJobs && !a.json && (q.Limit == 0 || q.Limit > height-linesAroundJobs) {
+			fitted.Limit = height - linesAroundJobs
+		}
+		status, err := from.Status(ctx, fitted)
+		switch {
+		case err != nil:
+		case a.json && status.Seq != shown:
+			err = a.printJSON(status)
+		case !a.json && (status.Seq != shown || a.stdout.Terminal()):
+			err = display.Frame(a.stdout, func(s *display.Screen) error { return display.Status(s, &status, from.now()) })
+		}
+		if err == nil {
+			err = from.awaitDispatcher(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		shown, from.view = status.Seq, nil
+		if !pause(ctx, time.Second) {
+			return ctx.Err()
+		}
+	}
+}

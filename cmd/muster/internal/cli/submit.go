@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"bufio"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/events/client"
+)
+
+func submitCommand(a *app) *cobra.Command {
+	var jobs jobFlags
+	cmd := &cobra.Command{
+		Use:   "submit [flags] JOBS",
+		Short: "Queue jobs and print their IDs",
+		Long: `Queue jobs, and print their IDs, one a line, once they are safely in the log.
+A submission is accepted whole or not at all. It needs a dispatcher: see serve.
+
+` + jobsHelp,
+		Example: `  id=$(muster submit --cpus 4 --memory 8G -- make test)
+  muster submit --after "$id" -c 'make dist > dist.log'
+  muster submit --array 1-100 --tag sweep -c './fit --seed $MUSTER_INDEX'
+  muster submit -f pipeline.yaml`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			submission, err := jobs.submission(a, args)
+			if err != nil {
+				return err
+			}
+			return a.withClient(cmd.Context(), func(c *client.Client) error {
+				receipt, err := c.Submit(cmd.Context(), submission)
+				if err != nil {
+					return err
+				}
+				return a.printReceipt(&receipt)
+			})
+		},
+	}
+	jobs.register(cmd)
+	return cmd
+}
+
+func (a *app) printWarnings(r *events.Receipt) {
+	for _, warning := range r.Warnings {
+		a.warn("%s", events.Printable(warning, errorLineLimit))
+	}
+}
+
+func (a *app) printReceipt(r *events.Receipt) error {
+	a.printWarnings(r)
+	if a.json {
+		return a.printJSON(r)
+	}
+	out := bufio.NewWriter(a.stdout)
+	for id := range r.IDs().All() {
+		// A failed write fails the flush too.
+		_, _ = out.Write(append(strconv.AppendUint(out.AvailableBuffer(), uint64(id), 10), '\n'))
+	}
+	return out.Flush()
+}
