@@ -75,13 +75,14 @@ hosts one until the jobs end. Ctrl-C cancels the jobs.
 
 // catchSignals lets a run cancel its jobs when it is interrupted, its terminal
 // closes, or its reader goes away. A second interruption ends the process.
-func (r *run) catchSignals(ctx context.Context) (stop func()) {
+func (r *run) catchSignals(ctx context.Context) (release func()) {
 	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
 	if !signal.Ignored(syscall.SIGHUP) {
 		signals = append(signals, syscall.SIGHUP)
 	}
 	surviveClosedPipes()
-	r.interrupted, stop = signal.NotifyContext(ctx, signals...)
+	interrupted, stop := signal.NotifyContext(ctx, signals...)
+	r.interrupted = interrupted
 	dismiss := context.AfterFunc(r.interrupted, func() {
 		stop()
 		r.note("\nCancelling the jobs. Press Ctrl-C again to leave without waiting for them.")
