@@ -23,6 +23,9 @@ import (
 // clustered is the configuration of a cluster's dispatchers. Jobs run on joined hosts.
 const clustered = "driver: none\nreplicas: 3\n" + quickly
 
+// standingBy is what a dispatcher logs when it is ready to take over.
+const standingBy = "following the log"
+
 // natsServer builds the NATS server that go.mod names, and returns its path.
 var natsServer = sync.OnceValues(func() (string, error) {
 	path := filepath.Join(filepath.Dir(binary), "nats-server")
@@ -38,6 +41,8 @@ type cluster struct {
 	*world
 	network                      *network
 	servers, dispatchers, agents []*node
+	// logs is the folder that keepLogs writes to.
+	logs string
 }
 
 // node is a program that can be started again. Its process is the latest of its lives.
@@ -54,13 +59,13 @@ type node struct {
 func newCluster(w *world) *cluster {
 	program, err := natsServer()
 	w.check(err)
-	c := &cluster{world: w, network: newNetwork(w)}
+	c := &cluster{world: w, network: newNetwork(w), logs: w.t.ArtifactDir()}
 	w.check(os.CopyFS(w.path("nats"), os.DirFS("../../docs/cluster")))
 	w.write("nats/keys.conf", w.muster("credentials", "cluster-key", "muster.key"))
 	c.certify()
 	w.setenv("NATS_CA", w.path("nats/cert.pem"))
 	routes := []string{freeAddress(w.t), freeAddress(w.t), freeAddress(w.t)}
-	w.t.Cleanup(c.showLogs)
+	w.t.Cleanup(c.keepLogs)
 	// Servers tell each other where their peers are, and would meet there behind the network's back.
 	nowhere := c.network.link("nowhere", "nowhere", routes[0])
 	c.network.cutOff("nowhere")
@@ -146,7 +151,7 @@ func (c *cluster) addDispatcher(config string) *node {
 // logIn waits for the dispatchers, and sends the world's commands to the cluster as an admin.
 func (c *cluster) logIn() {
 	for _, d := range c.dispatchers {
-		d.says("following the log")
+		d.says(standingBy)
 	}
 	credential := c.muster("credentials", "issue", "tester", "--role", "admin", "--data", c.leader().name)
 	c.setenv("MUSTER_CREDENTIAL", strings.TrimSpace(credential))
@@ -181,16 +186,21 @@ func (c *cluster) leader(but ...*node) *node {
 	return c.dispatchers[i]
 }
 
-// showLogs prints the end of every node's log if the test has failed.
-func (c *cluster) showLogs() {
-	if !c.t.Failed() {
-		return
+// log is what a node has printed in all its lives.
+func (n *node) log() string {
+	var all strings.Builder
+	for _, life := range n.lives {
+		all.WriteString(life.stderr.String())
 	}
+	return all.String()
+}
+
+// keepLogs saves every node's log for go test -artifacts, and prints the end of each if the test has failed.
+func (c *cluster) keepLogs() {
 	for _, n := range slices.Concat(c.dispatchers, c.agents, c.servers) {
-		var lines []string
-		for _, life := range n.lives {
-			lines = slices.AppendSeq(lines, strings.Lines(life.stderr.String()))
+		c.check(os.WriteFile(filepath.Join(c.logs, n.name+".log"), []byte(n.log()), 0o644))
+		if lines := slices.Collect(strings.Lines(n.log())); c.t.Failed() {
+			c.t.Logf("the end of %s's log:\n%s", n.name, strings.Join(lines[max(0, len(lines)-25):], ""))
 		}
-		c.t.Logf("the end of %s's log:\n%s", n.name, strings.Join(lines[max(0, len(lines)-60):], ""))
 	}
 }
