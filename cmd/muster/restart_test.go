@@ -104,3 +104,15 @@ func TestAnOperatorHoldsKillsAndReportsOverload(t *testing.T) {
 	w.eventually("the fleet is empty", func() bool { return len(ask[events.Fleet](w, "instances").Instances) == 0 })
 	w.exits(1, "instances", "hold", "i-99")
 }
+
+func TestStopAllSaysWhatItWaitsFor(t *testing.T) {
+	w := newWorld(t)
+	d := w.serve("timeouts: {kill: 10m}\n")
+	w.submit("-c", "trap '' TERM; echo > begun; "+until("go"))
+	w.awaitLine("begun")
+	stop := w.start("stop", "--all")
+	stop.says("its jobs are ending")
+	w.write("go", "")
+	stop.exits(0)
+	d.exits(0)
+}

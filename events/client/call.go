@@ -76,6 +76,11 @@ func (c *Client) send(ctx context.Context, m *nats.Msg, patience time.Duration) 
 	if err != nil {
 		return nil, err
 	}
+	return bodyOf(reply)
+}
+
+// bodyOf returns a reply's body, or the refusal that it carries.
+func bodyOf(reply *nats.Msg) ([]byte, error) {
 	if code := reply.Header.Get(micro.ErrorCodeHeader); code != "" {
 		refusal := &events.Error{Code: events.Code(code), Message: reply.Header.Get(micro.ErrorHeader)}
 		// The body has the message whole, where the header has one line of it.
