@@ -17,7 +17,9 @@ type contact struct {
 	id    events.InstanceID
 	heard events.Time
 	quiet bool
-	pace  pace
+	// restored says that it is known only from a backup, and may be long gone.
+	restored bool
+	pace     pace
 	// reported and poked mark it as listed in this turn.
 	reported, poked bool
 
@@ -39,7 +41,20 @@ func (s *Scheduler) contact(i *projector.Instance) *contact {
 	return c
 }
 
-func (s *Scheduler) quiet(i *projector.Instance) bool { return s.contact(i).quiet }
+func (s *Scheduler) quiet(i *projector.Instance) bool {
+	c := s.contact(i)
+	return c.quiet || c.restored
+}
+
+// doubtRestoredFleet keeps jobs off the instances of a backup until they report, and lets one listing show them gone.
+func (s *Scheduler) doubtRestoredFleet() {
+	for _, i := range s.state.Instances() {
+		if state, _ := i.State(); state == events.StateReady {
+			c := s.contact(i)
+			c.restored, c.listed = true, true
+		}
+	}
+}
 
 // Reconnected says that agents could not be heard until now, so that their silence counts from here.
 func (s *Scheduler) Reconnected() {
@@ -57,10 +72,10 @@ func (s *Scheduler) poke(i *projector.Instance) {
 
 func (s *Scheduler) hear(i *projector.Instance) {
 	c := s.contact(i)
-	if c.quiet {
+	if s.quiet(i) {
 		s.passAgain = s.now
 	}
-	c.heard, c.quiet = s.now, false
+	c.heard, c.quiet, c.restored = s.now, false, false
 	if !c.reported {
 		c.reported, s.reported = true, append(s.reported, c)
 	}

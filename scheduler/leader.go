@@ -20,6 +20,9 @@ func (s *Scheduler) Lead(l Leader, config events.Config) {
 	if s.state.Cluster() == "" {
 		s.emit(&events.ClusterCreated{Cluster: l.Cluster})
 	}
+	if s.state.Paused() && !l.Paused {
+		s.doubtRestoredFleet()
+	}
 	s.emit(&events.ClusterLeader{Epoch: s.state.Epoch() + 1, Name: l.Name, Release: l.Release, Paused: l.Paused})
 	// The first configuration is recorded even if it is the default, which may change between releases.
 	if s.state.Epoch() == 1 || s.state.LastJob() == 0 || !sameConfig(&config, s.state.Config()) {

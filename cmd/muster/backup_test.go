@@ -29,6 +29,7 @@ func TestBackupIsReadableAndRestoresPaused(t *testing.T) {
 	equal(t, "attempts while paused", w.job(held).Attempts, 0)
 	w.muster("resume")
 	w.muster("wait", held)
+	equal(t, "attempts, with none spent on the backup's instance", w.job(held).Attempts, 1)
 	equal(t, "output after the restore", w.muster("logs", held), "stored\n")
 	w.muster("replay", "--verify")
 }
