@@ -32,7 +32,7 @@ func TestWrongUsageExitsWith2BeforeAnythingStarts(t *testing.T) {
 		"status 9-5":                       `"9-5"`,
 		"status --state asleep":            "queued",
 		"status --limit -1":                "--limit",
-		"why":                              "job ID",
+		"why":                              "which job",
 		"why 0":                            `"0"`,
 		"why 1 --at teatime":               "10m ago",
 		"logs 1 --attempt 0":               "--attempt",

@@ -46,16 +46,16 @@ type Hosted struct {
 // Host returns once some dispatcher serves the data folder. If that one goes
 // away, this process takes over. ctx bounds only the start; the caller must call [Hosted.Leave].
 func Host(ctx context.Context, options Options) (*Hosted, error) {
+	// The configuration is refused now, not when it is first needed.
+	if _, err := (&Dispatcher{options: options}).readConfig(); err != nil {
+		return nil, err
+	}
 	if err := os.MkdirAll(options.Data, 0o700); err != nil {
 		return nil, fmt.Errorf("making the data folder: %w", err)
 	}
 	h := &Hosted{
 		options: options, failed: make(chan error, 1), stopWatching: func() {},
 		runs: flock.New(filepath.Join(options.Data, "runs.lock")), host: flock.New(filepath.Join(options.Data, "host.lock")),
-	}
-	// The configuration is refused now, not when it is first needed.
-	if _, err := (&Dispatcher{options: options}).readConfig(); err != nil {
-		return nil, err
 	}
 	if _, err := h.runs.TryRLockContext(ctx, lockRetry); err != nil {
 		return nil, fmt.Errorf("locking %s: %w", h.runs.Path(), err)

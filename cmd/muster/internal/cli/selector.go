@@ -53,7 +53,7 @@ func (f *selectorFlags) required(cmd *cobra.Command, args []string) (events.Sele
 		if cmd.Flags().Lookup("all") != nil {
 			ways = append(ways, "--all")
 		}
-		err = usagef("%s which jobs? Give %s", cmd.Name(), oneOf(ways))
+		err = usagef("which jobs? Give %s", oneOf(ways))
 	}
 	return sel, err
 }
