@@ -74,6 +74,9 @@ func (in *snapshotReader) restore() {
 		s.submissions[stored.Facts.Event.Submission].facts.Counts = stored.Facts.Counts
 	}
 	for _, stored := range sum.Tags {
+		if s.tags[stored.Tag] == nil {
+			s.tags[stored.Tag] = new(tagCount)
+		}
 		s.tags[stored.Tag].Counts = stored.Counts
 	}
 }

@@ -7,11 +7,14 @@ import (
 	"github.com/muster/muster/events"
 )
 
-// tagCount counts a tag's jobs. It is kept for as long as one of them is remembered.
+// tagCount counts a tag's jobs. It outlives them, so that a wait for the tag never misses a failure.
 type tagCount struct {
 	events.Counts
 	remembered int
 }
+
+// partlyForgotten reports whether some of the tag's jobs have left memory. t may be nil.
+func (t *tagCount) partlyForgotten() bool { return t != nil && t.remembered < t.Live()+t.Ended() }
 
 // matches needs sel.Jobs sorted.
 func (j *Job) matches(sel *events.Selector) bool {
@@ -83,7 +86,8 @@ func (s *State) Select(sel events.Selector) (iter.Seq[*Job], error) {
 
 // Tally counts the jobs that a selector picks, forgotten ones too. Jobs that
 // are accepted but not yet added count as queued, unless a tag is asked for.
-// It visits no waiting job, except for a tag together with other conditions.
+// It visits no waiting job, except for a tag together with other conditions,
+// which counts only the jobs in memory.
 func (s *State) Tally(sel events.Selector) (counts events.Counts, err error) {
 	span, err := s.span(&sel)
 	all := span.Len() == int(s.log.LastJob)

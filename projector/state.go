@@ -91,9 +91,12 @@ func New() *State {
 }
 
 // NewUnbounded is [New] for a state that forgets no job.
-func NewUnbounded() *State {
+func NewUnbounded() *State { return NewRemembering(math.MaxInt) }
+
+// NewRemembering is [New] for a state that keeps this many ended jobs whole.
+func NewRemembering(ended int) *State {
 	s := New()
-	s.keep = math.MaxInt
+	s.keep = ended
 	return s
 }
 

@@ -43,8 +43,9 @@ func (s *State) Status(q events.StatusQuery) (events.Status, error) {
 	view.Jobs = s.listLive(view.Jobs, few, match, min(live, limit))
 	view.Jobs = s.listEnded(view.Jobs, match, min(ended, limit-len(view.Jobs)), few)
 	view.More = len(view.Jobs) < live+ended
-	if sel := q.Selector; sel.Tag != "" && len(sel.Jobs) == 0 && len(view.Jobs) < limit && len(s.ended) < s.counts.Ended() {
-		view.More = true // forgotten jobs may have had the tag
+	if sel := q.Selector; len(sel.Jobs) == 0 && len(view.Jobs) < limit && s.tags[sel.Tag].partlyForgotten() {
+		// A tag with other conditions was tallied without its forgotten jobs.
+		view.More = view.More || sel.Submission != 0 || sel.Parent != 0
 	}
 	return view, nil
 }

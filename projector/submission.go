@@ -117,9 +117,7 @@ func (s *State) forgetOldest() {
 	s.ended[0], s.ended = nil, s.ended[1:]
 	s.jobs.remove(j.id)
 	for _, tag := range j.terms.Tags {
-		if s.tags[tag].remembered--; s.tags[tag].remembered == 0 {
-			delete(s.tags, tag)
-		}
+		s.tags[tag].remembered--
 	}
 	u := j.Submission()
 	if u.remembered--; u.remembered > 0 || !u.Complete() {

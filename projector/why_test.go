@@ -79,13 +79,16 @@ func TestAForgottenJobIsRecalledFromItsOwnEvents(t *testing.T) {
 	if _, err := s.Status(events.StatusQuery{Selector: events.Selector{Jobs: events.IDs(1, 2)}}); !errors.Is(err, ErrForgotten) {
 		t.Errorf("status: got %v", err)
 	}
-	if s.Submission(1) != nil || len(s.tags) != 0 || len(s.queue.classes) != 0 {
+	if s.Submission(1) != nil || len(s.queue.classes) != 0 {
 		t.Error("something of the forgotten job is still in memory")
 	}
 	for _, sel := range []events.Selector{{}, {Tag: "old"}, {Submission: 1}} {
 		equal(t, "more after "+sel.String(), must(s.Status(events.StatusQuery{Selector: sel})).More, true)
 	}
-	equal(t, "tally", must(s.Tally(events.Selector{Submission: 1})), events.Counts{Failed: 1})
+	for _, sel := range []events.Selector{{Tag: "old"}, {Submission: 1}} {
+		equal(t, "tally of "+sel.String(), must(s.Tally(sel)), events.Counts{Failed: 1})
+	}
+	equal(t, "more after another tag", must(s.Status(events.StatusQuery{Selector: events.Selector{Tag: "new"}})).More, false)
 
 	own := slices.DeleteFunc(slices.Clone(l.Events), func(e events.Event) bool { return events.JobOf(e) != 1 })
 	equal(t, "recalled", must(Recall(own)).JobStatus, must(fold(t, &l, remembered).Why(1, 0)).JobStatus)
