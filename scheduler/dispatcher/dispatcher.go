@@ -43,6 +43,10 @@ type Options struct {
 	Release string
 	// Log may be nil.
 	Log *slog.Logger
+
+	// Tests set these, to step the clock and to make jobs leave memory early.
+	clocks     func() reading
+	emptyState func() *projector.State
 }
 
 // Dispatcher is a running dispatcher. It is safe for concurrent use.
@@ -74,6 +78,12 @@ type Dispatcher struct {
 // An invalid configuration has events.CodeInvalid, and a data folder that is
 // taken gives bus.ErrBusy.
 func Start(ctx context.Context, options Options) (*Dispatcher, error) {
+	if options.clocks == nil {
+		options.clocks = readClocks
+	}
+	if options.emptyState == nil {
+		options.emptyState = projector.New
+	}
 	host, _ := os.Hostname()
 	d := &Dispatcher{
 		options: options,

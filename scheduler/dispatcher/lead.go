@@ -22,7 +22,7 @@ func (d *Dispatcher) run() error {
 	var strain error
 	for {
 		l := d.link.Load()
-		replica := &replica{journal: l.journal}
+		replica := d.newReplica(l)
 		var err error
 		if l.bus.Embedded() {
 			err = d.lead(d.life, l, replica, &strain)
@@ -96,7 +96,7 @@ func (d *Dispatcher) lead(ctx context.Context, l *link, r *replica, strain *erro
 		return err
 	}
 	defer stopAnswering()
-	for delay := time.Duration(0); ; r = (&replica{journal: l.journal}) {
+	for delay := time.Duration(0); ; r = d.newReplica(l) {
 		began := time.Now()
 		t, err := d.newTerm(ctx, l, r)
 		if err == nil {

@@ -16,11 +16,16 @@ import (
 // replica is the fold of the log before a term takes it over.
 type replica struct {
 	journal *journal.Journal
+	empty   func() *projector.State
 	// snapshot is the sequence number that the fold began after.
 	snapshot uint64
 
 	mu    sync.RWMutex
 	state *projector.State
+}
+
+func (d *Dispatcher) newReplica(l *link) *replica {
+	return &replica{journal: l.journal, empty: d.options.emptyState}
 }
 
 // catchUp folds the log to its end, starting from the newest good snapshot.
@@ -35,7 +40,7 @@ func (r *replica) catchUp(ctx context.Context) error {
 			return fmt.Errorf("loading a snapshot: %w", err)
 		}
 		if seq == 0 || loaded.Seq() != seq {
-			seq, loaded = 0, projector.New()
+			seq, loaded = 0, r.empty()
 		}
 		r.snapshot, r.state = seq, loaded
 	}

@@ -32,6 +32,13 @@ func (t *term) retry(ctx context.Context, c *call, sel events.Selector) (events.
 		return events.Receipt{}, err
 	}
 	jobs, err := t.additions(ctx, chosen)
+	jobs = slices.DeleteFunc(jobs, func(j *events.JobAdded) bool {
+		chosen[j.Job] = (sel.Tag == "" || slices.Contains(j.Tags, sel.Tag)) && (sel.Parent == 0 || sel.Parent == j.Parent)
+		return !chosen[j.Job]
+	})
+	if err == nil && len(jobs) == 0 {
+		err = events.Errorf(events.CodeConflict, "nothing to retry: none of %s has failed", events.Printable(sel.String(), 200))
+	}
 	if err == nil && anyCancelled {
 		var dependents []*events.JobAdded
 		if chosen, err = t.dependents(ctx, chosen, jobs); err == nil {
@@ -55,6 +62,7 @@ func (t *term) retry(ctx context.Context, c *call, sel events.Selector) (events.
 }
 
 // retriable picks the selected jobs that failed or, of named jobs none of which did, those that were cancelled.
+// Only the log knows the tags and parent of a forgotten job, so it includes those that may not match.
 func retriable(s *projector.State, sel events.Selector) (map[events.JobID]bool, error) {
 	counts, err := s.Tally(sel)
 	want := events.Failed
@@ -65,26 +73,26 @@ func retriable(s *projector.State, sel events.Selector) (map[events.JobID]bool, 
 		want = events.Cancelled
 	}
 	chosen := map[events.JobID]bool{}
-	if sel.Tag != "" || sel.Parent != 0 {
-		jobs, _ := s.Select(sel)
-		for j := range jobs {
-			if j.State() == want {
-				chosen[j.ID()] = true
-			}
-		}
-	} else if counts.Ended() > counts.Succeeded {
-		span := sel.Jobs.Sorted()
-		if len(span) == 0 {
-			span = events.Ranges{{First: 1, Last: s.LastJob()}}
-		}
-		for id := range span.All() {
-			if s.Outcome(id) == want && (sel.Submission == 0 || s.SubmissionOf(id) == sel.Submission) {
-				chosen[id] = true
-			}
+	jobs, _ := s.Select(sel)
+	for j := range jobs {
+		if j.State() == want {
+			chosen[j.ID()] = true
 		}
 	}
-	if len(chosen) == 0 {
-		return nil, events.Errorf(events.CodeConflict, "nothing to retry: none of %s has failed", events.Printable(sel.String(), 200))
+	if sel.Tag != "" {
+		// The tag's own counts include forgotten jobs.
+		if counts, _ = s.Tally(events.Selector{Tag: sel.Tag}); want == events.Failed && counts.Failed == len(chosen) {
+			return chosen, nil
+		}
+	}
+	span := sel.Jobs.Sorted()
+	if len(span) == 0 && sel.Parent < s.LastJob() {
+		span = events.Ranges{{First: sel.Parent + 1, Last: s.LastJob()}}
+	}
+	for id := range span.All() {
+		if s.Outcome(id) == want && s.Job(id) == nil && (sel.Submission == 0 || s.SubmissionOf(id) == sel.Submission) {
+			chosen[id] = true
+		}
 	}
 	return chosen, nil
 }

@@ -68,7 +68,7 @@ func (d *Dispatcher) newTerm(ctx context.Context, l *link, r *replica) (*term, e
 	if err != nil {
 		return nil, err
 	}
-	t := &term{link: l, d: d, state: state, writer: writer, clock: newClock(readClocks(), state.Time())}
+	t := &term{link: l, d: d, state: state, writer: writer, clock: newClock(d.options.clocks(), state.Time())}
 	t.ctx, t.end = context.WithCancelCause(ctx)
 	t.loop = loop.New(state, t, d.log)
 	t.inbox.arrived = make(chan struct{}, 1)
@@ -97,7 +97,7 @@ func (t *term) serve(strain *error) (err error) {
 	}
 	t.d.reloading.Unlock()
 	if err == nil {
-		t.d.log.Info("leading", "epoch", t.state.Epoch(), "seq", t.state.Seq(), "jobs", t.state.Counts().Live())
+		t.d.log.Info("leading", "epoch", t.state.Epoch(), "seq", t.state.Seq(), "snapshot", t.snapshot.Load(), "jobs", t.state.Counts().Live())
 		if t.paused.Load() {
 			t.d.log.Warn("this log was restored, so nothing is scheduled and no instance is touched until: muster resume")
 		}
@@ -129,7 +129,7 @@ func (t *term) turns(commits context.Context, wake events.Time) (err error) {
 	for {
 		sleep := tick
 		if wake != 0 {
-			sleep = min(tick, wake.Sub(t.clock.now)-(readClocks().steady-t.clock.steady))
+			sleep = min(tick, wake.Sub(t.clock.now)-(t.d.options.clocks().steady-t.clock.steady))
 		}
 		if sleep > 0 {
 			timer.Reset(sleep.Std())
@@ -155,7 +155,7 @@ func (t *term) turns(commits context.Context, wake events.Time) (err error) {
 
 // disruptions reads the clock, and appends what has happened to time, the connection and commits since it last did.
 func (t *term) disruptions(inputs []loop.Input) []loop.Input {
-	passed, step := t.clock.advance(readClocks())
+	passed, step := t.clock.advance(t.d.options.clocks())
 	t.now.Store(int64(t.clock.now))
 	if step > 0 {
 		t.d.log.Warn("the clock jumped forward, and every deadline with it", "by", step)
