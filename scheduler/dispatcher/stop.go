@@ -50,19 +50,27 @@ func (t *term) empty(ctx context.Context, by string) error {
 	}); err != nil {
 		return err
 	}
-	if err := t.await(ctx, func(s *projector.State) bool {
-		started, _ := s.Size()
-		return started == 0 || t.d.source.driver == nil
+	// An agent that cannot be reached must not hold up the stop. Its instance is
+	// destroyed under it; the jobs of a joined host stay cancelled.
+	ending, cancel := context.WithTimeout(ctx, t.d.config.Load().Timeouts.Kill.Std()+10*time.Second)
+	defer cancel()
+	if err := t.await(ending, func(s *projector.State) bool { return s.Counts().Live() == 0 }); err != nil && !errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	if err := t.commit(func(s *scheduler.Scheduler) error {
+		for _, i := range slices.Clone(s.State().Instances()) {
+			if !i.Host() && i.Slots() > 0 {
+				_ = s.SetMode(by, i.ID(), events.ModeKill) // No instance refuses this.
+			}
+		}
+		return nil
 	}); err != nil {
 		return err
 	}
-	// A joined host that cannot be reached must not hold up the stop. Its jobs stay cancelled.
-	ending, cancel := context.WithTimeout(ctx, t.d.config.Load().Timeouts.Kill.Std()+10*time.Second)
-	defer cancel()
-	if err := t.await(ending, func(s *projector.State) bool { return s.Counts().Live() == 0 }); !errors.Is(err, context.DeadlineExceeded) {
-		return err
-	}
-	return nil
+	return t.await(ctx, func(s *projector.State) bool {
+		started, _ := s.Size()
+		return started == 0 || t.d.source.driver == nil
+	})
 }
 
 // releaseIdle stops the instances that run nothing, and waits until they are gone.
