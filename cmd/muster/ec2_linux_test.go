@@ -122,13 +122,17 @@ func TestALostLaunchReplyNeitherLeaksNorDoubles(t *testing.T) {
 	f.endsEmpty(1)
 }
 
-func TestAMachineThatIsNeverListedIsUsedAndTerminated(t *testing.T) {
+func TestAMachineThatIsNotListedYetIsUsedAndTerminated(t *testing.T) {
 	f := newFleet(t)
-	f.account.Lag()
+	catchUp := f.account.Lag()
 	f.serve(f.config("", ""))
 	f.submit("--", "true")
 	f.boot(1)
 	f.endsEmpty(1)
+	gone := func() bool { return len(f.events("--type", "instance.gone")) > 0 }
+	equal(t, "gone before EC2 shows it", gone(), false)
+	catchUp()
+	f.eventually("the instance is gone", gone)
 }
 
 // Moto ignores the client token, so a lag beyond listing_lag does double a machine.
@@ -149,8 +153,13 @@ func TestAMachineDoubledByALongLagIsTerminatedOnceItIsListed(t *testing.T) {
 
 func TestAReusedAddressIsAnotherInstance(t *testing.T) {
 	f := newFleet(t)
-	f.account.Intercept("RunInstances", func(call *ec2test.Call) { call.Params.Set("PrivateIpAddress", "10.0.0.7") })
-	f.serve(f.config("", "subnets: ["+f.account.Subnets(1)[0]+"]"))
+	// Moto never frees an address, so each machine gets the same one in a VPC of its own.
+	subnets := []string{f.account.Subnets(1)[0], f.account.Subnets(1)[0]}
+	f.account.Intercept("RunInstances", func(call *ec2test.Call) {
+		call.Params.Set("SubnetId", subnets[len(f.account.Launched())%2])
+		call.Params.Set("PrivateIpAddress", "10.0.0.7")
+	})
+	f.serve(f.config("", ""))
 	for n := 1; n <= 2; n++ {
 		id := f.submit("--", "sh", "-c", "echo $MUSTER_INSTANCE")
 		equal(t, "address", *f.account.Describe(f.machine(n).ID).PrivateIpAddress, "10.0.0.7")

@@ -62,6 +62,13 @@ func TestACopyOfUserDataIsUselessOnceItsMachineHasBooted(t *testing.T) {
 	f.eventually("the copy powers off", f.boot(1).PoweredOff)
 	equal(t, "the original powered off", original.PoweredOff(), false)
 	equal(t, "the job's story", f.story(id), "added locked assigned started")
+
+	// An agent that cannot end its jobs does not keep its machine past stop --all.
+	original.Kill()
+	f.muster("stop", "--all")
+	f.dispatcher.exits(0)
+	equal(t, "machines left", len(f.account.Live()), 0)
+	equal(t, "the job's state", f.job(id).State, events.Cancelled)
 }
 
 func TestASpotInterruptionNoticeRetriesTheJobElsewhere(t *testing.T) {
@@ -95,8 +102,8 @@ func TestASpotInterruptionNoticeRetriesTheJobElsewhere(t *testing.T) {
 func TestAnAgentThatCrashesOnItsMachineIsStartedAgain(t *testing.T) {
 	f := newFleet(t)
 	f.serve(f.config("", "") + "agent: {user: root}\n")
-	// The guest has process IDs of its own, so the job's parent is its agent and nothing else.
-	id := f.submit("--", "sh", "-c", `[ "$MUSTER_ATTEMPT" = 2 ] || { kill -9 $PPID; sleep 600; }`)
+	// The job's parent is its keeper, and the keeper's is the agent.
+	id := f.submit("--", "sh", "-c", `[ "$MUSTER_ATTEMPT" = 2 ] || { kill -9 $(ps -o ppid= -p $PPID); sleep 600; }`)
 	guest := f.boot(1)
 	f.endsEmpty(1)
 	equal(t, "attempts", f.job(id).Attempts, 2)

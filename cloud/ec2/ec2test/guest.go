@@ -9,7 +9,7 @@ import (
 )
 
 // Guest is user data running as root, in mount and process namespaces where it
-// has its own /etc, /home, /run, /var/lib and /usr/local/bin, and a harmless poweroff.
+// has its own /etc, /home, /run, /var/lib, /var/tmp and /usr/local/bin, and a harmless poweroff.
 type Guest struct {
 	folder  string
 	process *os.Process
@@ -22,6 +22,7 @@ mount -t tmpfs guest "$1/root"
 cp -a /etc "$1/root/etc"
 mount --bind "$1/root/etc" /etc
 for folder in /home /run /var/lib /var/log /usr/local/bin; do mount -t tmpfs -o mode=755 guest "$folder"; done
+mount -t tmpfs guest /var/tmp
 printf '#!/bin/sh\n: >"%s/powered-off"\n' "$1" >/usr/local/bin/poweroff
 chmod 755 /usr/local/bin/poweroff
 cd /
