@@ -36,7 +36,9 @@ type samples struct {
 
 func millis(t events.Time) int64 { return int64(t) / int64(events.Millisecond) }
 
-func (s *samples) bucket(at int64) int64 { return at / int64(max(s.step, finestStep)/events.Millisecond) }
+func (s *samples) bucket(at int64) int64 {
+	return at / int64(max(s.step, finestStep)/events.Millisecond)
+}
 
 // before samples the ledger if the next event falls in a later step.
 func (s *samples) before(next events.Time, ledger *cost.Ledger) {

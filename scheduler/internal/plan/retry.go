@@ -141,3 +141,17 @@ func (r *retry) split(list events.Ranges) (to targets) {
 	}
 	return to
 }
+
+// Rerun plans a whole recorded submission for another log, in which its jobs repeat nothing.
+func Rerun(jobs []*events.JobAdded, maxParallel int) (*Plan, error) {
+	p, err := Retry(jobs, maxParallel, func(id events.JobID) (*events.JobAdded, error) {
+		return nil, invalid("job %d is not in the submission", id)
+	})
+	if err != nil {
+		return nil, err
+	}
+	for n := range p.stored.Repeats {
+		p.stored.Repeats[n].Of, p.stored.Repeats[n].SetupFrom = 0, 0
+	}
+	return p, nil
+}

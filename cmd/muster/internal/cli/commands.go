@@ -25,6 +25,7 @@ func sections() []section {
 			logsCommand,
 			dashboardCommand,
 			costCommand,
+			simulateCommand,
 		}},
 		{"Run the dispatcher and its fleet:", []func(*app) *cobra.Command{
 			serveCommand,

@@ -1,0 +1,144 @@
+package sim
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/projector/cost"
+)
+
+// Summary is what a workload took, from a simulated log or a real one.
+type Summary struct {
+	Counts events.Counts `json:"counts"`
+	// Took is the time from the first submission to the last job's end, or to the log's end if some have not ended.
+	Took events.Duration `json:"took"`
+	// Cost is by instance type.
+	Cost cost.Report `json:"cost"`
+	// Utilisation is the share of instance time that jobs held, from 0 to 1.
+	Utilisation float64 `json:"utilisation"`
+	// Instances counts those that were created, and Peak the most there were at once.
+	Instances int `json:"instances"`
+	Peak      int `json:"peak_instances"`
+	// Wait is about each job's whole time under any reason, and Reasons about each reason, longest first.
+	Wait    Spread       `json:"wait"`
+	Reasons []ReasonWait `json:"reasons"`
+}
+
+// Spread describes how long some jobs waited.
+type Spread struct {
+	Jobs    int             `json:"jobs"`
+	Mean    events.Duration `json:"mean"`
+	Median  events.Duration `json:"median"`
+	Longest events.Duration `json:"longest"`
+}
+
+// ReasonWait describes the jobs that spent time under one reason.
+type ReasonWait struct {
+	Reason events.Reason `json:"reason"`
+	Spread
+}
+
+func spreadOf(waits []events.Duration) Spread {
+	if len(waits) == 0 {
+		return Spread{}
+	}
+	slices.Sort(waits)
+	total := 0.0
+	for _, d := range waits {
+		total += float64(d)
+	}
+	return Spread{len(waits), events.Duration(total / float64(len(waits))), waits[len(waits)/2], waits[len(waits)-1]}
+}
+
+// Summary adds up the run.
+func (r *Result) Summary() (*Summary, error) {
+	return summarize(func(yield func(events.Event, error) bool) {
+		for _, e := range r.Log {
+			if !yield(e, nil) {
+				return
+			}
+		}
+	}, r.End)
+}
+
+// tally folds a log into a summary.
+type tally struct {
+	Summary
+	ledger      *cost.Ledger
+	first, last events.Time
+	created     map[events.InstanceID]bool
+	waits       []events.Duration
+	byReason    map[events.Reason][]events.Duration
+}
+
+// summarize adds up a log as of end, or of its last event if that is later.
+func summarize(log iter.Seq2[events.Event, error], end events.Time) (*Summary, error) {
+	t := tally{
+		ledger:  cost.NewLedger(cost.Query{By: cost.ByInstanceType}),
+		created: map[events.InstanceID]bool{}, byReason: map[events.Reason][]events.Duration{},
+	}
+	for e, err := range log {
+		if err != nil {
+			return nil, err
+		}
+		if err := t.apply(e); err != nil {
+			return nil, err
+		}
+	}
+	return t.finish(max(end, t.ledger.State().Time()))
+}
+
+func (t *tally) apply(e events.Event) error {
+	if err := t.ledger.Apply(e); err != nil {
+		return err
+	}
+	switch e := e.(type) {
+	case *events.ClusterSubmitted:
+		t.first = cmp.Or(t.first, e.Time)
+	case *events.InstanceCreated:
+		t.created[e.Instance] = true
+		t.Instances, t.Peak = t.Instances+1, max(t.Peak, len(t.created))
+	case *events.InstanceGone:
+		delete(t.created, e.Instance)
+	case *events.JobEnded:
+		t.last = e.Time
+		return t.addWaits(e.Job, e.Time)
+	}
+	return nil
+}
+
+func (t *tally) addWaits(id events.JobID, asOf events.Time) error {
+	why, err := t.ledger.State().Why(id, asOf)
+	var whole events.Duration
+	for _, wait := range why.Waited {
+		if whole += wait.For; wait.For > 0 {
+			t.byReason[wait.Reason] = append(t.byReason[wait.Reason], wait.For)
+		}
+	}
+	t.waits = append(t.waits, whole)
+	return err
+}
+
+func (t *tally) finish(end events.Time) (*Summary, error) {
+	state := t.ledger.State()
+	jobs, err := state.Select(events.Selector{All: true})
+	for j := range jobs {
+		if !j.State().Ended() {
+			t.last, err = end, cmp.Or(err, t.addWaits(j.ID(), end))
+		}
+	}
+	t.Counts, t.Took, t.Cost, t.Wait = state.Counts(), max(0, t.last.Sub(t.first)), t.ledger.Report(end), spreadOf(t.waits)
+	if hours := t.Cost.Jobs.InstanceHours + t.Cost.Idle.InstanceHours + t.Cost.Boot.InstanceHours; hours > 0 {
+		t.Utilisation = t.Cost.Jobs.InstanceHours / hours
+	}
+	t.Reasons = []ReasonWait{}
+	for reason, waits := range t.byReason {
+		t.Reasons = append(t.Reasons, ReasonWait{reason, spreadOf(waits)})
+	}
+	slices.SortFunc(t.Reasons, func(a, b ReasonWait) int {
+		return cmp.Or(cmp.Compare(float64(b.Mean)*float64(b.Jobs), float64(a.Mean)*float64(a.Jobs)), cmp.Compare(a.Reason, b.Reason))
+	})
+	return &t.Summary, err
+}
