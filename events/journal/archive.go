@@ -2,7 +2,10 @@ package journal
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"net/http"
+	"strings"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -46,21 +49,51 @@ func (j *Journal) Archive(ctx context.Context, keep events.History, commit func(
 	return nil
 }
 
-// readByAll lowers last to what every durable consumer has acknowledged.
+// readByAll lowers last to what every durable consumer has acknowledged. It asks each
+// in turn, as a full listing waits for consumers whose server is down and then leaves them out.
 func (j *Journal) readByAll(ctx context.Context, last uint64) (uint64, error) {
+	var names []string
 	err := j.withStream(ctx, events.Stream, func(ctx context.Context, stream jetstream.Stream) error {
-		consumers := stream.ListConsumers(ctx)
-		for c := range consumers.Info() {
-			durable := c.Config.Durable != "" || c.Config.InactiveThreshold == 0
-			if durable && c.NumAckPending > 0 {
-				last = min(last, c.AckFloor.Stream)
-			} else if durable && c.NumPending > 0 {
-				last = min(last, c.Delivered.Stream)
+		names = nil
+		listing := stream.ConsumerNames(ctx)
+		for name := range listing.Name() {
+			if !strings.HasPrefix(name, scanPrefix) {
+				names = append(names, name)
 			}
 		}
-		return consumers.Err()
+		return listing.Err()
 	})
-	return last, err
+	if err != nil {
+		return 0, err
+	}
+	for _, name := range names {
+		if last = min(last, j.readBy(ctx, name)); last == 0 {
+			break
+		}
+	}
+	return last, ctx.Err()
+}
+
+// readBy returns the last event that a consumer no longer needs. One that does not answer may need them all.
+func (j *Journal) readBy(ctx context.Context, name string) uint64 {
+	ctx, cancel := context.WithTimeout(ctx, j.tryTimeout)
+	defer cancel()
+	// The NATS client's own call is for pull consumers alone.
+	reply, err := j.nc.RequestWithContext(ctx, jetstream.DefaultAPIPrefix+"CONSUMER.INFO."+events.Stream+"."+name, nil)
+	var c struct {
+		jetstream.ConsumerInfo
+		Error *jetstream.APIError `json:"error"`
+	}
+	if err != nil || json.Unmarshal(reply.Data, &c) != nil || c.Error != nil && c.Error.Code != http.StatusNotFound {
+		return 0
+	}
+	switch durable := c.Config.Durable != "" || c.Config.InactiveThreshold == 0; {
+	case durable && c.NumAckPending > 0:
+		return c.AckFloor.Stream
+	case durable && c.NumPending > 0:
+		return c.Delivered.Stream
+	}
+	return forever
 }
 
 // seal returns once events first to last are in segments that it has read back.

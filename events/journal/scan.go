@@ -2,6 +2,7 @@ package journal
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"math"
@@ -23,6 +24,8 @@ const (
 	emitMessages = 512
 	// fewMessages are fetched one by one, as a consumer would cost more.
 	fewMessages = 4
+	// scanPrefix begins the names of the consumers that scans make.
+	scanPrefix = "muster-scan-"
 )
 
 // message is one that a stream holds.
@@ -133,6 +136,7 @@ func (j *Journal) consume(ctx context.Context, s *scan) error {
 	createCtx, cancel := context.WithTimeout(ctx, j.tryTimeout)
 	defer cancel()
 	consumer, err := j.js.CreateConsumer(createCtx, s.stream, jetstream.ConsumerConfig{
+		Name:              scanPrefix + rand.Text()[:12],
 		DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,
 		OptStartSeq:       s.from,
 		FilterSubject:     strings.TrimPrefix(s.filter, ">"),
