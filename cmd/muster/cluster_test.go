@@ -41,6 +41,8 @@ type cluster struct {
 	*world
 	network                      *network
 	servers, dispatchers, agents []*node
+	// credential is the admin's that commands use.
+	credential string
 	// logs is the folder that keepLogs writes to.
 	logs string
 }
@@ -153,8 +155,8 @@ func (c *cluster) logIn() {
 	for _, d := range c.dispatchers {
 		d.says(standingBy)
 	}
-	credential := c.muster("credentials", "issue", "tester", "--role", "admin", "--data", c.leader().name)
-	c.setenv("MUSTER_CREDENTIAL", strings.TrimSpace(credential))
+	c.credential = strings.TrimSpace(c.muster("credentials", "issue", "tester", "--role", "admin", "--data", c.leader().name))
+	c.setenv("MUSTER_CREDENTIAL", c.credential)
 	c.setenv("MUSTER_SERVER", c.urls("user"))
 }
 

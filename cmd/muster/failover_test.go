@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,19 +10,12 @@ import (
 	"time"
 
 	"github.com/muster/muster/events"
+	"github.com/muster/muster/events/client"
 )
 
 // spanning is a job that prints, waits for the file "go", and prints again.
 func spanning(name string) string {
 	return fmt.Sprintf("echo ran >> %s; echo before; %s; echo after", name, until("go"))
-}
-
-// terms returns the sequence numbers at which dispatchers took the lead.
-func (c *cluster) terms() (seqs []uint64) {
-	for _, e := range c.events("--type", "cluster.leader") {
-		seqs = append(seqs, e.Seq)
-	}
-	return seqs
 }
 
 func TestClientsAndAgentsRideOutAKilledLeader(t *testing.T) {
@@ -64,34 +58,54 @@ func TestClientsAndAgentsRideOutAKilledLeader(t *testing.T) {
 	c.muster("replay", "--verify")
 }
 
-func TestAFrozenLeaderWakesAndAppendsNothing(t *testing.T) {
+// connect returns a client that needs no further login, which a frozen dispatcher could hold up.
+func (c *cluster) connect() *client.Client {
+	ctx, cancel := context.WithTimeout(c.t.Context(), patience)
+	defer cancel()
+	api, err := client.Connect(ctx, client.Options{Server: c.urls("test"), Credential: c.credential, Patient: true})
+	c.check(err)
+	c.t.Cleanup(api.Close)
+	return api
+}
+
+func TestAFrozenLeaderWakesAndDoesNoHarm(t *testing.T) {
 	c := startCluster(newWorld(t), clustered, 2, 1)
-	id := c.submit("-c", spanning("runs"))
-	c.awaitLine("runs")
+	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
+	defer cancel()
+	api := c.connect()
+	c.submit("-c", spanning("first"))
+	c.awaitLine("first")
 	old := c.leader()
 	old.signal(syscall.SIGSTOP)
-	// This request, and the agent's reports, wait in the frozen leader's socket as well.
-	during := c.start("submit", "--", "sh", "-c", "echo ran >> during")
 	next := c.leader(old)
-	c.muster("wait", strings.TrimSpace(during.exits(0).stdout.String()))
-	before, terms := c.status(), c.terms()
+	// This request, like the agent's reports, also waits in the frozen leader's socket.
+	receipt, err := api.Submit(ctx, events.Submission{Jobs: []events.JobSpec{{Command: events.Shell(spanning("second")), Dir: c.dir}}})
+	c.check(err)
+	c.awaitLine("second")
 
+	// With its successor silent, the old leader alone can answer about a job that it never saw.
+	next.signal(syscall.SIGSTOP)
+	asked := make(chan error, 1)
+	go func() {
+		_, err := api.Why(ctx, receipt.First)
+		asked <- err
+	}()
 	old.signal(syscall.SIGCONT)
-	c.eventually("the old leader stands by again", func() bool {
-		_, since, _ := strings.Cut(old.stderr.String(), "leading")
-		return strings.Contains(since, standingBy)
-	})
-	if equal(t, "the old leader is healthy", old.healthy(), false); slices.Equal(c.terms(), terms) {
-		equal(t, "status after it woke", c.status(), before)
-		equal(t, "the leader", c.leader().name, next.name)
+	old.says("standing by")
+	next.signal(syscall.SIGCONT)
+	if err := <-asked; err != nil {
+		t.Errorf("asking about the successor's job: %v", err)
 	}
 
 	// It is still fit to lead.
 	next.kill()
 	c.write("go", "")
-	c.muster("wait", id)
-	equal(t, "runs", c.read("runs")+c.read("during"), "ran\nran\n")
-	equal(t, "output", c.muster("logs", id), "before\nafter\n")
-	equal(t, "counts", c.status().Counts, events.Counts{Succeeded: 2})
+	c.muster("wait", "--all")
+	equal(t, "runs", c.read("first")+c.read("second"), "ran\nran\n")
+	for _, id := range []string{"1", "2"} {
+		equal(t, "the story of job "+id, c.story(id), "added locked assigned started succeeded")
+		equal(t, "the output of job "+id, c.muster("logs", id), "before\nafter\n")
+	}
+	equal(t, "submissions", len(c.events("--type", "cluster.submitted")), 2)
 	c.muster("replay", "--verify")
 }

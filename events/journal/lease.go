@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -26,8 +27,10 @@ type Lease struct {
 	// holder is the key's value, and revision its sequence.
 	holder   string
 	revision uint64
-	stop     context.CancelFunc
-	lost     chan struct{}
+	// expires is the earliest that the latest renewal can run out.
+	expires atomic.Pointer[time.Time]
+	stop    context.CancelFunc
+	lost    chan struct{}
 }
 
 // errLeaseTaken says that the key has changed since it was last seen.
@@ -75,9 +78,11 @@ func (l *Lease) set(ctx context.Context, value string) error {
 	return l.j.persist(ctx, func(ctx context.Context) error {
 		m := leaseTable.put(leaseKey, value)
 		m.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(l.revision, 10))
+		expires := time.Now().Add(leaseTTL)
 		revision, err := l.j.publish(ctx, m)
 		if err == nil {
 			l.revision = revision
+			l.expires.Store(&expires)
 		}
 		if !hasCode(err, codeWrongLast, codeWrongLastPending) {
 			return err
@@ -97,7 +102,7 @@ func (l *Lease) set(ctx context.Context, value string) error {
 func (l *Lease) renew(ctx context.Context) {
 	defer close(l.lost)
 	for pause(ctx, leaseRenewal) == nil {
-		renewCtx, cancel := context.WithTimeout(ctx, leaseTTL)
+		renewCtx, cancel := context.WithDeadline(ctx, *l.expires.Load())
 		err := l.set(renewCtx, l.holder)
 		cancel()
 		if err != nil && ctx.Err() == nil {
@@ -106,6 +111,10 @@ func (l *Lease) renew(ctx context.Context) {
 		}
 	}
 }
+
+// Lapsed reports whether another dispatcher may hold the lease by now. A process
+// that wakes from a freeze knows this at once, before [Lease.Lost] is closed.
+func (l *Lease) Lapsed() bool { return time.Now().After(*l.expires.Load()) }
 
 // Lost is closed when the lease could not be renewed in time, or was released.
 func (l *Lease) Lost() <-chan struct{} { return l.lost }

@@ -108,9 +108,30 @@ func (r *report) answer(s *scheduler.Scheduler, commitErr error) {
 	case commitErr != nil:
 		r.refuse(events.Errorf(events.CodeUnavailable, "%v", uncommitted(commitErr)))
 	case r.refusal != nil:
-		r.refuse(r.refusal)
+		r.order(wire.Orders{Error: refusalOf(r.refusal)})
 	default:
-		r.send(s.Orders(r.instance, &r.Report))
+		r.order(s.Orders(r.instance, &r.Report))
+	}
+}
+
+// order sends orders. Those that disown an agent or its attempts follow from what the
+// log lacks, which a replaced leader is wrong about, so on a cluster it confirms the lead first.
+func (r *report) order(orders wire.Orders) {
+	disowns := orders.Error != nil || orders.Dismissed ||
+		slices.ContainsFunc(orders.Stops, func(stop wire.Stop) bool { return stop.Cause == events.CauseInstanceLost })
+	t := r.service.d.role.Load().term
+	switch {
+	case !disowns || r.service.bus.Embedded():
+		r.send(orders)
+	case t == nil:
+		r.refuse(errRebuilding)
+	default:
+		r.service.spawn(func() {
+			if err := t.confirmLead(t.ctx); err != nil {
+				orders = wire.Orders{Error: refusalOf(events.Errorf(events.CodeUnavailable, "confirming the lead: %v", err))}
+			}
+			r.send(orders)
+		})
 	}
 }
 

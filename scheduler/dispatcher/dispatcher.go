@@ -20,6 +20,7 @@ import (
 
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/events/bus"
+	"github.com/muster/muster/events/journal"
 	"github.com/muster/muster/projector"
 	"github.com/muster/muster/projector/metrics"
 )
@@ -69,6 +70,8 @@ type Dispatcher struct {
 	config    atomic.Pointer[events.Config]
 	link      atomic.Pointer[link]
 	role      atomic.Pointer[role]
+	// lease is the latest that this dispatcher took on a cluster.
+	lease atomic.Pointer[journal.Lease]
 	// emptying is set once a stop --all has begun.
 	emptying atomic.Bool
 }

@@ -111,6 +111,8 @@ func (d *Dispatcher) health(w http.ResponseWriter, _ *http.Request) {
 	switch r := d.role.Load(); {
 	case r.term == nil:
 		http.Error(w, r.trouble.Error(), http.StatusServiceUnavailable)
+	case d.lapsed():
+		http.Error(w, errLapsed.Error(), http.StatusServiceUnavailable)
 	case !r.term.bus.Conn().IsConnected():
 		http.Error(w, "the dispatcher has lost its connection to the bus", http.StatusServiceUnavailable)
 	case r.term.stalled():

@@ -13,6 +13,7 @@ import (
 var (
 	// errDeposed ends a leadership on a cluster: another dispatcher may lead.
 	errDeposed = errors.New("no longer the leader")
+	errLapsed  = fmt.Errorf("%w: the lease ran out", errDeposed)
 	// errStoreFailed ends one on the embedded bus, whose store takes no more writes until it is opened again.
 	errStoreFailed = errors.New("the embedded store failed a write")
 )
@@ -75,16 +76,23 @@ func (d *Dispatcher) contend(l *link, r *replica, strain *error) error {
 	} else if err != nil {
 		return err
 	}
+	d.lease.Store(lease)
 	leading, depose := context.WithCancelCause(d.life)
 	defer depose(nil)
 	go func() {
 		select {
 		case <-lease.Lost():
-			depose(fmt.Errorf("%w: the lease ran out", errDeposed))
+			depose(errLapsed)
 		case <-leading.Done():
 		}
 	}()
 	return d.lead(leading, l, r, strain)
+}
+
+// lapsed reports whether another dispatcher may have taken over from this one.
+func (d *Dispatcher) lapsed() bool {
+	lease := d.lease.Load()
+	return lease != nil && lease.Lapsed()
 }
 
 // lead answers requests and serves one term after another. strain carries the
@@ -106,6 +114,8 @@ func (d *Dispatcher) lead(ctx context.Context, l *link, r *replica, strain *erro
 		switch {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
+		case d.lapsed():
+			return errLapsed
 		case errors.Is(err, journal.ErrFenced) && !l.bus.Embedded():
 			return fmt.Errorf("%w: %w", errDeposed, err)
 		case errors.Is(err, journal.ErrNoSpace):

@@ -188,8 +188,9 @@ func (s *service) respond(reply string, binary bool, answer any, err error) {
 }
 
 // publish sends a reply, unless encoding it failed. Whoever misses one asks again.
+// A leader whose lease has lapsed is silent: its stale answer could beat its successor's.
 func (s *service) publish(m *nats.Msg, err error) {
-	if err == nil && m.Subject != "" {
+	if err == nil && m.Subject != "" && !s.d.lapsed() {
 		err = s.bus.Conn().PublishMsg(m)
 	}
 	if err != nil && s.ctx.Err() == nil {
