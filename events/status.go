@@ -61,8 +61,9 @@ type JobStatus struct {
 	Status string `json:"status"`
 	// Cause is why the job ended.
 	Cause Cause `json:"cause,omitempty"`
-	// Command is printable and cut short; [Why] has it whole.
+	// Command and Item are printable and cut short; [Why] has them whole.
 	Command    string       `json:"command,omitempty"`
+	Item       string       `json:"item,omitempty"`
 	Tags       []string     `json:"tags,omitempty"`
 	Submission SubmissionID `json:"submission"`
 	Index      *int64       `json:"index,omitempty"`
@@ -83,7 +84,6 @@ type Why struct {
 	// AsOf is the moment up to which Waited counts.
 	AsOf     Time              `json:"as_of"`
 	Args     Command           `json:"args,omitempty"`
-	Item     string            `json:"item,omitempty"`
 	Requires map[string]string `json:"requires,omitempty"`
 	// Limit, Value, Types and Message are the facts behind Reason, as in [Block].
 	// For a job that has failed an attempt, Message may be about that.

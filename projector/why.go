@@ -24,7 +24,7 @@ func (s *State) Why(id events.JobID, asOf events.Time) (events.Why, error) {
 func (s *State) why(j *Job, asOf events.Time) events.Why {
 	block, past := s.Block(j), j.past()
 	why := events.Why{
-		Seq: s.log.Seq, AsOf: asOf, Args: j.Command(), Item: j.item, Requires: j.class.Needs().Requires,
+		Seq: s.log.Seq, AsOf: asOf, Args: j.Command(), Requires: j.class.Needs().Requires,
 		Limit: block.Limit, Value: block.Value, Types: block.Types, Message: block.Message,
 		Waited: []events.Wait{}, Advice: s.advise(j, block),
 	}
@@ -33,6 +33,7 @@ func (s *State) why(j *Job, asOf events.Time) events.Why {
 		position, why.Behind = s.position(j)
 	}
 	why.JobStatus = s.row(j, position)
+	why.Item = j.item
 	if j.place > running || block.Reason == events.ReasonBackoff {
 		why.Message, why.Until = past.Message, past.Until
 	}

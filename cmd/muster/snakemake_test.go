@@ -12,7 +12,6 @@ func TestSnakemakeRunsItsRulesAsJobsAcrossARestart(t *testing.T) {
 	need(t, "snakemake")
 	w := newWorld(t)
 	d := w.serve(fourSlots)
-	w.muster("snakemake-profile", "my profile")
 	w.write("Snakefile", `
 rule all:
     input: expand("{n}.txt", n=range(2))
@@ -24,14 +23,14 @@ rule one:
     resources: mem_mb=1500
     shell: "echo > begun.{wildcards.n}; `+until("go")+`; echo {wildcards.n} > {output}"
 `)
-	p := w.spawn(w.command("snakemake", "--profile", "my profile"))
+	p := w.spawn(w.command("sh", "-ec", w.examples("snakemake.md", "sh")[0]))
 	w.awaitLine("begun.0")
 	w.awaitLine("begun.1")
 	d.kill()
-	equal(t, "the status with no dispatcher", w.shell("'my profile/muster-status' 1"), "running\n")
+	equal(t, "the status with no dispatcher", w.shell("profile/muster-status 1"), "running\n")
 	w.write("go", "")
 	w.serve(fourSlots)
-	p.exits(0)
+	contains(t, p.exits(0).stdout.String(), "one n=1", "3 succeeded")
 
 	equal(t, "the result", w.read("all.out"), "0\n1\n")
 	equal(t, "counts", w.status().Counts, events.Counts{Succeeded: 3})
@@ -44,9 +43,9 @@ func TestInterruptingSnakemakeCancelsItsJobs(t *testing.T) {
 	need(t, "snakemake")
 	w := newWorld(t)
 	w.serve(fourSlots)
-	w.muster("snakemake-profile", "profile")
+	w.muster("snakemake-profile", "my profile")
 	w.write("Snakefile", "rule slow:\n    output: 'never'\n    shell: 'echo > begun; sleep 600'\n")
-	p := w.spawn(w.command("snakemake", "--profile", "profile"))
+	p := w.spawn(w.command("snakemake", "--profile", "my profile"))
 	p.says("with external jobid '1'")
 	w.awaitLine("begun")
 	p.signal(syscall.SIGINT)

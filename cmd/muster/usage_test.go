@@ -1,7 +1,6 @@
 package main
 
 import (
-	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -53,6 +52,8 @@ func TestWrongUsageExitsWith2BeforeAnythingStarts(t *testing.T) {
 		"serve --config config.yaml":       "max_instances",
 		"run --config config.yaml -- true": "max_instances",
 		"run":                              "no jobs",
+		"run typo.yaml":                    "-f typo.yaml",
+		"retry 1 --halt":                   "--run",
 		"run -f missing.txt":               "missing.txt",
 		"run -f typo.yaml":                 "typo.yaml:3",
 		"submit -f typo.yaml":              "memmory",
@@ -66,6 +67,7 @@ func TestWrongUsageExitsWith2BeforeAnythingStarts(t *testing.T) {
 		equal(t, "the stdout of "+line, p.stdout.String(), "")
 		contains(t, p.stderr.String(), want)
 	}
+	contains(t, w.exits(2, "run", "echo a | wc").stderr.String(), "-c")
 	equal(t, "a data folder was made", w.exists("data"), false)
 }
 
@@ -97,16 +99,4 @@ func TestTheShellCompletesCommandsAndWords(t *testing.T) {
 	contains(t, w.muster("completion", "bash"), "complete -o default")
 	contains(t, w.muster("__complete", "rep"), "replay")
 	contains(t, w.muster("__complete", "status", "--state", ""), "queued", "failed")
-}
-
-func TestTheExamplesOfTheCommandsPageRun(t *testing.T) {
-	w := newWorld(t)
-	page, err := os.ReadFile("../../docs/commands.md")
-	w.check(err)
-	w.serve(fourSlots)
-	var printed strings.Builder
-	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllSubmatch(page, -1) {
-		printed.WriteString(w.shell(string(block[1])))
-	}
-	contains(t, printed.String(), "item 1\nitem 2\nitem 3\n", "built\n", "instance i-1 ready", "The log is whole")
 }

@@ -56,3 +56,19 @@ func TestAFailedDependencyCancelsWhatFollowsUntilItIsRetried(t *testing.T) {
 	equal(t, "it ran", w.exists("ran"), true)
 	equal(t, "cleanups", w.read("cleanups"), "cleaned\n")
 }
+
+func TestWhatFailedInARunIsRetriedWithNoDispatcher(t *testing.T) {
+	w := newWorld(t)
+	w.write("a.txt", "first\n")
+	failed := w.run("-f", w.write("flow.yaml", `
+- {name: copy, items: [a.txt, b.txt], command: 'echo >> runs; cp $MUSTER_ITEM $MUSTER_ITEM.copy'}
+- {name: gather, after: copy, command: cat *.copy}
+`)).exits(1).stderr.String()
+	contains(t, failed, "1 succeeded, 1 failed, 1 cancelled", "job 2 (copy [b.txt]) failed: exit code 1")
+	contains(t, w.exits(1, "retry", "2").stderr.String(), "--run")
+
+	w.write("b.txt", "second\n")
+	_, advice, _ := strings.Cut(failed, "To run only what failed: ")
+	equal(t, "stdout", w.shell(advice), "first\nsecond\n")
+	equal(t, "copies tried", len(w.read("runs")), 3)
+}

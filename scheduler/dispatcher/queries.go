@@ -90,7 +90,7 @@ func statusBytes(jobs []events.JobStatus) (n int) {
 	const fixed, escaped = 1 << 10, 6
 	for i := range jobs {
 		j := &jobs[i]
-		n += fixed + escaped*(len(j.Name)+len(j.Status)+len(j.Command)+len(j.By)+len(j.Tags)*events.MaxNameBytes)
+		n += fixed + escaped*(len(j.Name)+len(j.Status)+len(j.Command)+len(j.Item)+len(j.By)+len(j.Tags)*events.MaxNameBytes)
 	}
 	return n
 }

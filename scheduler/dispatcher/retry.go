@@ -37,7 +37,7 @@ func (t *term) retry(ctx context.Context, c *call, sel events.Selector) (events.
 		return !chosen[j.Job]
 	})
 	if err == nil && len(jobs) == 0 {
-		err = events.Errorf(events.CodeConflict, "nothing to retry: none of %s has failed", events.Printable(sel.String(), 200))
+		err = events.Errorf(events.CodeConflict, "nothing to retry: there is no failed job among %s", events.Printable(sel.String(), 200))
 	}
 	if err == nil && anyCancelled {
 		var dependents []*events.JobAdded

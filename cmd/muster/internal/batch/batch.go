@@ -47,21 +47,28 @@ type Batch struct {
 
 // Submit submits jobs so that they can be followed.
 func Submit(ctx context.Context, c *client.Client, s events.Submission) (*Batch, error) {
+	b, err := begin(ctx, c, func() (events.Receipt, error) { return c.Submit(ctx, s) })
+	if err == nil && slices.ContainsFunc(s.Jobs, func(job events.JobSpec) bool { return job.Key != "" }) {
+		b.keyed, b.selector = true, events.Selector{Jobs: b.Receipt.IDs().Sorted()}
+	}
+	return b, err
+}
+
+// Retry submits failed jobs again so that they can be followed.
+func Retry(ctx context.Context, c *client.Client, sel events.Selector) (*Batch, error) {
+	return begin(ctx, c, func() (events.Receipt, error) { return c.Retry(ctx, sel) })
+}
+
+func begin(ctx context.Context, c *client.Client, submit func() (events.Receipt, error)) (*Batch, error) {
 	info, err := c.Info(ctx)
 	if err != nil {
 		return nil, err
 	}
-	b := &Batch{client: c, from: info.Seq + 1}
-	if b.Receipt, err = c.Submit(ctx, s); err != nil {
+	receipt, err := submit()
+	if err != nil {
 		return nil, err
 	}
-	b.keyed = slices.ContainsFunc(s.Jobs, func(job events.JobSpec) bool { return job.Key != "" })
-	if b.keyed {
-		b.selector.Jobs = b.Receipt.IDs().Sorted()
-	} else {
-		b.selector.Submission = b.Receipt.Submission
-	}
-	return b, nil
+	return &Batch{Receipt: receipt, client: c, from: info.Seq + 1, selector: events.Selector{Submission: receipt.Submission}}, nil
 }
 
 // Selector picks the batch's jobs.

@@ -2,6 +2,8 @@ package cli
 
 import (
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -125,6 +127,10 @@ func readJobs(file input.File, command events.Command) ([]events.JobSpec, error)
 		return input.ReadJobs(file)
 	case file.Format != "":
 		return nil, usagef("--format needs -f FILE")
+	case len(command) == 1 && isShellLine(command[0]):
+		return nil, usagef("%q is not the name of a program: give a shell command with -c", command[0])
+	case len(command) == 1 && isJobFile(command[0]):
+		return nil, usagef("%[1]q is not a program: to run the jobs in it, give -f %[1]s", command[0])
 	case len(command) > 0:
 		job.Command = command
 	case len(job.Command) == 0:
@@ -134,6 +140,20 @@ func readJobs(file input.File, command events.Command) ([]events.JobSpec, error)
 		return nil, usagef("%s: %v", key, err)
 	}
 	return []events.JobSpec{job}, nil
+}
+
+// isShellLine reports whether a would-be program's name is several words, and no path.
+func isShellLine(name string) bool {
+	first, _, several := strings.Cut(name, " ")
+	_, err := os.Stat(name)
+	return several && !strings.Contains(first, "/") && err != nil
+}
+
+// isJobFile reports whether a would-be program is a file here that is named as job files are, and cannot be executed.
+func isJobFile(name string) bool {
+	info, err := os.Stat(name)
+	return err == nil && info.Mode()&0o111 == 0 &&
+		slices.Contains([]string{".yaml", ".yml", ".json", ".jsonl", ".ndjson", ".txt"}, strings.ToLower(filepath.Ext(name)))
 }
 
 // fromHere is a submission with the caller's folder and environment.

@@ -19,17 +19,16 @@ import (
 	"github.com/muster/muster/scheduler/dispatcher"
 )
 
-// run is one use of the run command. Its app prints around the progress bar.
+// run is one use of the run command, or of retry --run. Its app prints around the progress bar.
 type run struct {
 	app
-	jobs            jobFlags
 	log             logFlags
 	config          string
 	keepOrder, halt bool
 
-	// submission is let go once it is accepted, since it may hold a million jobs.
-	submission events.Submission
-	progress   *display.Progress
+	// begin submits the jobs. It is let go afterwards, since it may hold a million of them.
+	begin    func(context.Context, *client.Client) (*batch.Batch, error)
+	progress *display.Progress
 	// interrupted ends at Ctrl-C.
 	interrupted context.Context
 	// lostOutput says that some job's output could not be printed.
@@ -37,7 +36,10 @@ type run struct {
 }
 
 func runCommand(a *app) *cobra.Command {
-	var r run
+	var (
+		r    run
+		jobs jobFlags
+	)
 	cmd := &cobra.Command{
 		Use:   "run [flags] JOBS",
 		Short: "Run jobs, print their output, and wait for them",
@@ -50,27 +52,40 @@ hosts one until the jobs end. Ctrl-C cancels the jobs.
   muster run -j 4 --keep-order -f commands.txt
   ls *.log | muster run --each-line - -c 'gzip -- "$MUSTER_ITEM"'
   muster run --halt --retries 2 --time-limit 10m -f pipeline.yaml`,
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if r.submission, err = r.jobs.submission(a, args); err != nil {
+		RunE: func(cmd *cobra.Command, args []string) error {
+			submission, err := jobs.submission(a, args)
+			if err != nil {
 				return err
 			}
-			r.app, r.progress = *a, display.NewProgress(a.stderr)
-			r.stdout, r.stderr = r.progress.Around(a.stdout), r.progress.Around(a.stderr)
-			defer r.catchSignals(cmd.Context())()
-			if a.server != "" {
-				r.warnOfUnusedConfig()
-				return r.execute(cmd.Context())
+			r.begin = func(ctx context.Context, c *client.Client) (*batch.Batch, error) {
+				return batch.Submit(ctx, c, submission)
 			}
-			return r.host(cmd.Context())
+			return r.start(cmd.Context(), a)
 		},
 	}
+	jobs.register(cmd)
+	r.register(cmd)
+	return cmd
+}
+
+func (r *run) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.BoolVarP(&r.keepOrder, "keep-order", "k", false, "print output in the order submitted")
 	flags.BoolVar(&r.halt, "halt", false, "cancel the rest at the first failure")
-	r.jobs.register(cmd)
 	flags.StringVar(&r.config, "config", "", "the configuration `FILE`, if it hosts the dispatcher")
 	r.log.register(cmd, "error")
-	return cmd
+}
+
+// start submits the jobs and returns when they have ended.
+func (r *run) start(ctx context.Context, a *app) error {
+	r.app, r.progress = *a, display.NewProgress(a.stderr)
+	r.stdout, r.stderr = r.progress.Around(a.stdout), r.progress.Around(a.stderr)
+	defer r.catchSignals(ctx)()
+	if a.server != "" {
+		r.warnOfUnusedConfig()
+		return r.execute(ctx)
+	}
+	return r.host(ctx)
 }
 
 // catchSignals lets a run cancel its jobs when it is interrupted, its terminal
@@ -132,11 +147,11 @@ func (r *run) host(ctx context.Context) error {
 func (r *run) execute(ctx context.Context) error {
 	began := time.Now()
 	return r.withClient(ctx, func(c *client.Client) error {
-		b, err := batch.Submit(ctx, c, r.submission)
+		b, err := r.begin(ctx, c)
 		if err != nil {
 			return err
 		}
-		r.submission = events.Submission{}
+		r.begin = nil
 		r.printWarnings(&b.Receipt)
 		counts, err := b.Follow(ctx, batch.Options{
 			KeepOrder: r.keepOrder, Halt: r.halt, Interrupt: r.interrupted.Done(),
@@ -149,10 +164,14 @@ func (r *run) execute(ctx context.Context) error {
 			return err
 		}
 		r.note("%s in %s", display.Counts(r.stderr, counts), display.Span(events.Duration(time.Since(began))))
-		if err := r.nameFailures(ctx, c, b.Selector(), counts); err != nil || !r.lostOutput {
-			return err
+		err = r.nameFailures(ctx, c, b.Selector(), counts)
+		if id := b.Selector().Submission; counts.Failed > 0 && id != 0 && !r.halt && r.interrupted.Err() == nil {
+			r.note("To run only what failed: muster retry --run --submission %d", id)
 		}
-		return errReported
+		if err == nil && r.lostOutput {
+			return errReported
+		}
+		return err
 	})
 }
 

@@ -42,18 +42,31 @@ func TestStatusFitsTheTerminal(t *testing.T) {
 	status := events.Status{Counts: events.Counts{Queued: 5, Running: 1}, Jobs: []events.JobStatus{running, waiting()}, More: true}
 	var out strings.Builder
 	expect(t, Status(terminal(&out, 80), &status, start.Add(90*events.Second)), &out, `
-ID  JOB             STATE    POS   TIME  STATUS
- 7  日本語 \x1b[2…  running         30s  running on i-1
-12  align           queued     2  1m30s  waiting for cloud resources: queue pos…
+ID  JOB                  STATE    POS   TIME  STATUS
+ 7  日本語 \x…xxxxxxxxx  running         30s  running on i-1
+12  align                queued     2  1m30s  waiting for cloud resources: queu…
 
 6 jobs: 1 running, 5 queued
 Showing 2; --limit 0 lists all.
 `)
 }
 
+func TestANarrowTerminalLosesMinorColumnsAndKeepsTheItem(t *testing.T) {
+	large, failed := waiting(), waiting()
+	large.Priority, large.CPUs = 900, 8*events.CPU
+	failed.ID, failed.Name, failed.Command, failed.Item = 13, "", `gzip --best --keep -- "$MUSTER_ITEM"`, "b.log"
+	failed.State, failed.Position, failed.Status = events.Failed, 0, "failed: exit code 1"
+	var out strings.Builder
+	expect(t, Jobs(terminal(&out, 76), []events.JobStatus{large, failed}, start), &out, `
+ID  JOB                 STATE   POS  TIME  STATUS
+12  align               queued    2    0s  waiting for cloud resources: que…
+13  gzip --b…" [b.log]  failed          -  exit code 1
+`)
+}
+
 func TestAnyTextStaysWithinItsRowAndTheWidth(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		table := NewTable(Column{Title: "A", Min: 4}, Column{Title: "B", Min: 4, Right: true})
+		table := NewTable(Column{Title: "A", Min: 20, KeepEnd: true}, Column{Title: "B", Min: 4, Right: true})
 		rows := rapid.IntRange(0, 4).Draw(t, "rows")
 		for range rows {
 			table.Add(rapid.String().Draw(t, "a"), string(rapid.SliceOf(rapid.Byte()).Draw(t, "b")))

@@ -20,13 +20,13 @@ func Fleet(s *Screen, fleet *events.Fleet, now events.Time) error {
 		Column{Title: "TYPE"},
 		Column{Title: "STATE"},
 		Column{Title: "MODE"},
-		Column{Title: "FOR", Right: true},
+		Column{Title: "FOR", Right: true, Minor: true},
 		Column{Title: "CPUS", Right: true},
 		Column{Title: "MEMORY", Right: true},
 		Column{Title: "GPUS", Right: true, Optional: true},
-		Column{Title: "PRICE", Right: true, Optional: true},
+		Column{Title: "PRICE", Right: true, Optional: true, Minor: true},
 		Column{Title: "JOBS", Min: 8},
-		Column{Title: "LABELS", Min: 8, Optional: true},
+		Column{Title: "LABELS", Min: 8, Optional: true, Minor: true},
 	)
 	for i := range fleet.Instances {
 		in := &fleet.Instances[i]

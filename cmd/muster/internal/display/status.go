@@ -39,13 +39,13 @@ func Jobs(s *Screen, jobs []events.JobStatus, now events.Time) error {
 	const stateColumn = 2
 	t := NewTable(
 		Column{Title: "ID", Right: true},
-		Column{Title: "JOB", Min: 12},
+		Column{Title: "JOB", Min: 16, KeepEnd: true},
 		Column{Title: "STATE"},
 		Column{Title: "POS", Right: true, Optional: true},
-		Column{Title: "PRIO", Right: true, Optional: true},
-		Column{Title: "CPUS", Right: true, Optional: true},
+		Column{Title: "PRIO", Right: true, Optional: true, Minor: true},
+		Column{Title: "CPUS", Right: true, Optional: true, Minor: true},
 		Column{Title: "TIME", Right: true},
-		Column{Title: "STATUS", Min: 36},
+		Column{Title: "STATUS", Min: 30, Optional: true},
 	)
 	priorities := slices.ContainsFunc(jobs, func(j events.JobStatus) bool { return j.Priority != events.DefaultPriority })
 	sizes := slices.ContainsFunc(jobs, func(j events.JobStatus) bool { return j.CPUs != events.CPU })
@@ -53,7 +53,7 @@ func Jobs(s *Screen, jobs []events.JobStatus, now events.Time) error {
 		j := &jobs[i]
 		t.Add(strconv.FormatUint(uint64(j.ID), 10), label(j), string(j.State),
 			when(j.Position > 0, strconv.Itoa(j.Position)), when(priorities, strconv.Itoa(j.Priority)),
-			when(sizes, j.CPUs.String()), timeInState(j, now), j.Status)
+			when(sizes, j.CPUs.String()), timeInState(j, now), detail(j))
 		t.Paint(stateColumn, stateColor(j.State))
 	}
 	return t.Print(s)
@@ -75,12 +75,12 @@ func timeInState(j *events.JobStatus, now events.Time) string {
 
 // Failures names jobs that did not succeed, out of total such jobs.
 func Failures(s *Screen, jobs []events.JobStatus, total int) error {
-	const nameLimit, statusLimit = 60, 300
+	const statusLimit = 300
 	var text strings.Builder
 	for i := range jobs {
 		j := &jobs[i]
-		fmt.Fprintf(&text, "  %s (%s): %s\n", s.Paint(stateColor(j.State), fmt.Sprintf("job %d", j.ID)),
-			events.Printable(label(j), nameLimit), events.Printable(j.Status, statusLimit))
+		fmt.Fprintf(&text, "  %s (%s) %s\n", s.Paint(stateColor(j.State), fmt.Sprintf("job %d", j.ID)),
+			shortLabel(j), events.Printable(j.Status, statusLimit))
 	}
 	if total > len(jobs) {
 		fmt.Fprintf(&text, "  and %d more: see muster status --state failed,cancelled\n", total-len(jobs))

@@ -2,6 +2,7 @@ package display
 
 import (
 	"bufio"
+	"cmp"
 	"slices"
 	"strings"
 
@@ -17,6 +18,10 @@ type Column struct {
 	Right bool
 	// Min, when set, lets the column be cut down to that width to fit a terminal.
 	Min int
+	// KeepEnd cuts the middle of a cell, where its end tells the rows apart.
+	KeepEnd bool
+	// Minor leaves the column out of a terminal that is too narrow for all of them.
+	Minor bool
 	// Optional leaves the column out when all of its cells are empty.
 	Optional bool
 }
@@ -67,7 +72,11 @@ func (t *Table) Print(s *Screen) error {
 			if widths[i] == 0 {
 				continue
 			}
-			text := cut(c.text, widths[i])
+			shorten := cut
+			if t.columns[i].KeepEnd {
+				shorten = cutMiddle
+			}
+			text := shorten(c.text, widths[i])
 			padding := strings.Repeat(" ", widths[i]-width(text))
 			if t.columns[i].Right {
 				line.WriteString(padding)
@@ -81,33 +90,58 @@ func (t *Table) Print(s *Screen) error {
 	return out.Flush()
 }
 
-// widths gives each column its width, which is 0 for one that is left out. To
-// come within a limit, it narrows the columns that have the most to spare.
+// widths gives each column its width, which is 0 for one that is left out.
 func (t *Table) widths(limit int) []int {
-	widths := make([]int, len(t.columns))
-	total := -gap
+	widths, least := make([]int, len(t.columns)), make([]int, len(t.columns))
 	for i, c := range t.columns {
 		for _, row := range t.rows {
 			widths[i] = max(widths[i], width(row[i].text))
 		}
 		if widths[i] > 0 || !c.Optional {
 			widths[i] = max(widths[i], width(c.Title))
-			total += widths[i] + gap
+		}
+		least[i] = min(widths[i], cmp.Or(c.Min, widths[i]))
+	}
+	if limit == 0 {
+		return widths
+	}
+	for i, c := range slices.Backward(t.columns) {
+		if c.Minor && lineWidth(least) > limit {
+			widths[i], least[i] = 0, 0
 		}
 	}
-	for ; limit > 0 && total > limit; total-- {
-		roomiest, most := -1, 0
-		for i, c := range t.columns {
-			if spare := widths[i] - c.Min; c.Min > 0 && spare > most {
-				roomiest, most = i, spare
+	narrow(widths, least, limit)
+	// A cell that is cut too short still reads better than a line that wraps.
+	for i, c := range t.columns {
+		if c.Min > 0 {
+			least[i] = min(least[i], width(c.Title))
+		}
+	}
+	narrow(widths, least, limit)
+	return widths
+}
+
+func lineWidth(widths []int) int {
+	total := -gap
+	for _, w := range widths {
+		if w > 0 {
+			total += w + gap
+		}
+	}
+	return total
+}
+
+// narrow takes from the columns that have the most to spare until the line is within the limit.
+func narrow(widths, least []int, limit int) {
+	for range lineWidth(widths) - limit {
+		roomiest := 0
+		for i := range widths {
+			if widths[i]-least[i] > widths[roomiest]-least[roomiest] {
+				roomiest = i
 			}
 		}
-		if roomiest < 0 {
-			break
-		}
-		widths[roomiest]--
+		widths[roomiest] = max(widths[roomiest]-1, least[roomiest])
 	}
-	return widths
 }
 
 // width counts the terminal columns that printable text takes.
@@ -131,4 +165,18 @@ func cut(text string, limit int) string {
 		_, end = clusters.Positions()
 	}
 	return text[:end] + "…"
+}
+
+// cutMiddle is like cut, but keeps the end of the text too.
+func cutMiddle(text string, limit int) string {
+	left := width(text)
+	if left <= limit {
+		return text
+	}
+	start := 0
+	for clusters := uniseg.NewGraphemes(text); left > limit/2 && clusters.Next(); {
+		left -= clusters.Width()
+		_, start = clusters.Positions()
+	}
+	return cut(text, limit-left) + text[start:]
 }

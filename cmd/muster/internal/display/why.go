@@ -12,9 +12,11 @@ import (
 // waited for, and what to do.
 func Why(s *Screen, w *events.Why) error {
 	p := &page{screen: s}
-	headline := fmt.Sprintf("Job %d", w.ID) + when(w.Name != "", " ("+events.Printable(label(&w.JobStatus), 80)+")")
+	headline := fmt.Sprintf("Job %d", w.ID) + when(w.Name != "", " ("+shortLabel(&w.JobStatus)+")")
 	p.line(s.Paint(Bold, headline) + when(!w.State.Ended(), " is") + " " + s.Paint(stateColor(w.State), standing(w)))
-	p.paragraph(w.Status)
+	if text := detail(&w.JobStatus); text != "" {
+		p.paragraph(text)
+	}
 	p.line("")
 	obstacles(p, w)
 	facts(p, w)

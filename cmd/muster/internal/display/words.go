@@ -73,13 +73,30 @@ func stateColor(state events.State) Color {
 	}
 }
 
-// label is what people know a job by.
+// label is what people know a job by: its name or command, and its place in an array.
 func label(j *events.JobStatus) string {
 	text := cmp.Or(j.Name, j.Command)
-	if j.Index != nil {
+	switch {
+	case j.Item != "":
+		text += " [" + j.Item + "]"
+	case j.Index != nil:
 		text += fmt.Sprintf(" [%d]", *j.Index)
 	}
 	return text
+}
+
+// shortLabel is a printable label for use within a sentence.
+func shortLabel(j *events.JobStatus) string {
+	const columns = 60
+	return cutMiddle(events.Printable(label(j), paragraphLimit), columns)
+}
+
+// detail is what a job's status says beyond its state.
+func detail(j *events.JobStatus) string {
+	if j.Status == string(j.State) {
+		return ""
+	}
+	return strings.TrimPrefix(j.Status, string(j.State)+": ")
 }
 
 // pairs writes labels as "a=1, b=2".
