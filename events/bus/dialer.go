@@ -25,6 +25,7 @@ var errPlaintext = errors.New("it offers no TLS, and a credential is never sent 
 // and starts TLS if the server wants it, where the NATS client would decide both
 // once and for all.
 type dialer struct {
+	greeter *greeter
 	// data, when set, is the folder whose embedded server is dialled, whatever the address.
 	data  string
 	trust trust
@@ -60,7 +61,7 @@ func (d *dialer) dial(network, address string) (net.Conn, error) {
 	} else if Loopback(address) {
 		name = ""
 	}
-	conn, err := net.DialTimeout(network, address, dialTimeout)
+	conn, err := d.greeter.Dial(network, address)
 	if err != nil {
 		return nil, err
 	}

@@ -63,7 +63,7 @@ func (r *route) connect(extra ...nats.Option) (*nats.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &dialer{data: r.data, secret: r.secret, trust: trust{authority: r.authority}}
+	d := &dialer{greeter: newGreeter(len(servers)), data: r.data, secret: r.secret, trust: trust{authority: r.authority}}
 	if r.data == "" {
 		if err := d.trust.addEnvironment(); err != nil {
 			return nil, err
@@ -92,15 +92,21 @@ func (r *route) connect(extra ...nats.Option) (*nats.Conn, error) {
 // transport leaves it to the NATS client when a URL's scheme asks for TLS or WebSocket.
 func (r *route) transport(servers []*url.URL, d *dialer) nats.Option {
 	return func(o *nats.Options) error {
-		plain, secure := true, false
+		plain, secure, websocket := true, false, false
 		for _, u := range servers {
 			d.names = append(d.names, u.Hostname())
 			plain = plain && u.Scheme == "nats"
+			websocket = websocket || u.Scheme == "ws" || u.Scheme == "wss"
 			secure = secure || u.Scheme == "tls" || u.Scheme == "wss" || r.secret && !Loopback(addressOf(u))
 		}
 		if plain {
 			o.CustomDialer, o.SkipHostLookup = d, true
-		} else if secure {
+			return nil
+		}
+		if !websocket {
+			o.CustomDialer = d.greeter
+		}
+		if secure {
 			o.Secure, o.TLSConfig = true, d.trust.config(d.names...)
 		}
 		return nil

@@ -34,7 +34,12 @@ func (b *Bus) serve() error {
 	}
 	for subject, handle := range services {
 		requests := make(chan *nats.Msg, backlog)
-		if _, err := b.conn.ChanQueueSubscribe(subject, queueGroup, requests); err != nil {
+		group := queueGroup
+		if subject == calloutSubject {
+			// Every dispatcher answers and the server takes the first, so a frozen one holds up no login.
+			group = ""
+		}
+		if _, err := b.conn.ChanQueueSubscribe(subject, group, requests); err != nil {
 			return fmt.Errorf("subscribing to %s: %w", subject, err)
 		}
 		for range handlers {
