@@ -135,6 +135,7 @@ func (s *Scheduler) Listed(began events.Time, machines []cloud.Machine) {
 
 // checkListed gives up on an instance that has left the listings. It is
 // destroyed like any other, so its jobs are retried only once the cloud confirms.
+// One that was never listed, such as another dispatcher's local instance, is kept while it reports.
 func (s *Scheduler) checkListed(i *projector.Instance, began events.Time, present bool) {
 	c := s.contact(i)
 	if present {
@@ -142,7 +143,7 @@ func (s *Scheduler) checkListed(i *projector.Instance, began events.Time, presen
 		return
 	}
 	c.missing = earlier(c.missing, began)
-	if c.heard >= began || !c.listed && began.Sub(c.missing) < overdue {
+	if c.heard >= began || !c.listed && began.Sub(max(c.missing, c.heard)) < overdue {
 		return
 	}
 	if state, _ := i.State(); state == events.StateCreated {

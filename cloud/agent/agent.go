@@ -181,7 +181,9 @@ func (a *agent) tiredOfWaiting() bool {
 			return a.awayFor(a.opts.GiveUp)
 		}
 	}
-	return a.awayFor(a.opts.GiveUp) || a.awayFor(a.opts.GiveUpIdle) || (a.draining && a.awayFor(farewell))
+	// On a cluster the next leader may be unable to start this agent again to get its results.
+	idle := a.opts.Server == "" || len(a.held) == 0
+	return a.awayFor(a.opts.GiveUp) || (idle && a.awayFor(a.opts.GiveUpIdle)) || (a.draining && a.awayFor(farewell))
 }
 
 // awayFor reports whether the dispatcher has been away that long; 0 is for ever. The caller holds mu.

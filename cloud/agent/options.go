@@ -41,7 +41,8 @@ type Options struct {
 	// Drain, once closed, has the agent take no more jobs and leave when its jobs have ended.
 	Drain <-chan struct{}
 	// GiveUp is how long the dispatcher may be away before the agent ends its
-	// jobs and exits. GiveUpIdle is the same while nothing runs. 0 is for ever.
+	// jobs and exits. GiveUpIdle is the same while nothing runs and, given a
+	// Server, no result is held. 0 is for ever.
 	GiveUp, GiveUpIdle time.Duration
 	// SpotEndpoint, if set, is the URL of EC2's metadata service, which the agent
 	// then asks for the notice that a spot instance will be taken back. As in the

@@ -23,6 +23,8 @@ const (
 	subcommand, instanceFlag = "agent", "--local-instance"
 	// giveUpIdle is how long an agent with nothing to run waits for a dispatcher.
 	giveUpIdle = 15 * time.Second
+	// giveUpOnCluster outlasts a takeover, as another dispatcher cannot start the agent again.
+	giveUpOnCluster = time.Minute
 	// folderCheck is how often an agent makes sure that its instance still exists.
 	folderCheck = 500 * time.Millisecond
 	// largestLog is the size at which the agents' log begins anew.
@@ -127,9 +129,13 @@ func runAgent(in instance, log *slog.Logger) error {
 		}
 		cancel(errDeleted)
 	}()
+	giveUp := giveUpIdle
+	if s.Server != "" {
+		giveUp = giveUpOnCluster
+	}
 	err = agent.Run(ctx, agent.Options{
 		State: in.state(), Data: s.Data, Server: s.Server, Credential: s.Credential,
-		Instance: s.Instance, GPUs: s.GPUs, Jobs: s.Jobs, GiveUpIdle: giveUpIdle, Log: log,
+		Instance: s.Instance, GPUs: s.GPUs, Jobs: s.Jobs, GiveUpIdle: giveUp, Log: log,
 	})
 	switch {
 	case ctx.Err() != nil || errors.Is(err, agent.ErrGaveUp):
