@@ -83,7 +83,7 @@ func (c *chaos) round(first, last int) {
 	var victims []*node
 	var undo []func()
 	serversDown := 0
-	submit := []string{"submit", "--array", fmt.Sprintf("%d-%d", first, last), "--", "sh", "-c", "sleep 0.1; echo $MUSTER_INDEX | tee -a lines"}
+	submit := []string{"submit", "--array", fmt.Sprintf("%d-%d", first, last), "--", "sh", "-c", "sleep 0.02; echo $MUSTER_INDEX | tee -a lines"}
 	submitting := c.start(submit...)
 	for range 2 {
 		c.linger(300 * time.Millisecond)

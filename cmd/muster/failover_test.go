@@ -109,3 +109,19 @@ func TestAFrozenLeaderWakesAndDoesNoHarm(t *testing.T) {
 	equal(t, "submissions", len(c.events("--type", "cluster.submitted")), 2)
 	c.muster("replay", "--verify")
 }
+
+func TestALocalInstanceOutlivesTheDispatcherThatStartedIt(t *testing.T) {
+	c := startCluster(newWorld(t), "replicas: 3\n"+oneSlot, 2, 0)
+	id := c.submit("-c", spanning("runs"))
+	c.awaitLine("runs")
+	old := c.leader()
+	old.kill()
+	c.write("go", "")
+	c.muster("wait", id)
+	equal(t, "runs", c.read("runs"), "ran\n")
+	equal(t, "the next job's instance", c.muster("run", "-c", "echo $MUSTER_INSTANCE"), "i-1\n")
+	// The new leader has no way to kill that agent, so it must dismiss it.
+	c.muster("instances", "drain", "i-1")
+	c.eventually("the agent has left", func() bool { return strings.Contains(c.read(old.name+"/instances/agents.log"), "agent is leaving") })
+	contains(t, c.read(old.name+"/instances/agents.log"), "dismissed")
+}
