@@ -32,3 +32,6 @@ const (
 	// MaxMessageBytes is the largest message on the bus. A larger submission is sent in parts.
 	MaxMessageBytes = 8 << 20
 )
+
+// OutputCutMark begins the line that ends an output which reached its limit.
+const OutputCutMark = "\n[muster: output cut here, at the limit of "

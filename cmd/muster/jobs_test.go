@@ -139,3 +139,30 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 	equal(t, "stdin", w.shell("echo 'command: echo piped' | muster run --format yaml -f -"), "piped\n")
 }
+
+func TestOutputPastTheLimitIsCutAndMarked(t *testing.T) {
+	w := newWorld(t)
+	w.serve(oneSlot + "output: {per_job: 4K}\n")
+	p := w.exits(0, "run", "-c", "seq 100000; echo whole >&2")
+	want := w.shell("seq 100000")[:4096] + "\n[muster: output cut here, at the limit of 4KiB]\n"
+	equal(t, "stdout", p.stdout.String(), want)
+	contains(t, p.stderr.String(), "whole\n", "the output of job 1 was cut")
+	equal(t, "logs", w.muster("logs", "1"), want)
+}
+
+func TestValuesOfEnvReachTheJobAndNeverTheLog(t *testing.T) {
+	w := newWorld(t)
+	w.setenv("INHERITED", "secret-1")
+	d := w.serve(oneSlot+"job_defaults: {env: {DEFAULT: secret-2}}\n", "--log-level", "debug")
+	const show = `echo $INHERITED $DEFAULT $GIVEN`
+	equal(t, "the job's view", w.muster("run", "--env", "GIVEN=secret-3", "-c", show), "secret-1 secret-2 secret-3\n")
+	w.write("muster.yaml", oneSlot+"job_defaults: {env: {DEFAULT: secret-4}}\n")
+	w.muster("reload")
+	equal(t, "its view after a reload", w.muster("run", "-c", show), "secret-1 secret-4\n")
+
+	visible := w.shell("muster events --json; muster events; muster status --json; muster why 1 --json") + d.stderr.String()
+	contains(t, visible, "cluster.configured", "DEFAULT")
+	if strings.Contains(visible, "secret-") {
+		t.Errorf("a value is visible in:\n%s", visible)
+	}
+}

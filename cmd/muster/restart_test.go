@@ -79,10 +79,13 @@ func TestHangupRereadsTheConfiguration(t *testing.T) {
 	id := w.submit("--cpus", "4", "true")
 	w.write("muster.yaml", "max_instances: many\n")
 	d.signal(syscall.SIGHUP)
-	d.says("max_instances")
+	d.says("not reloaded")
+	contains(t, d.stderr.String(), "muster.yaml:1: max_instances")
+	equal(t, "configurations after a refusal", len(w.events("--type", "cluster.configured")), 1)
 	w.write("muster.yaml", fourSlots)
 	d.signal(syscall.SIGHUP)
 	w.muster("wait", id)
+	equal(t, "configurations", len(w.events("--type", "cluster.configured")), 2)
 }
 
 func TestAnOperatorHoldsKillsAndReportsOverload(t *testing.T) {
@@ -115,4 +118,22 @@ func TestStopAllSaysWhatItWaitsFor(t *testing.T) {
 	w.write("go", "")
 	stop.exits(0)
 	d.exits(0)
+}
+
+func TestTheEmbeddedBusIsClosedByDefault(t *testing.T) {
+	need(t, "nats")
+	w := newWorld(t)
+	w.serve(oneSlot)
+	w.muster("run", "true")
+	equal(t, "what others can open", w.shell("find data -maxdepth 0 -perm -005; find data -name '*credential*' -type f ! -perm 600"), "")
+	stranger := w.spawn(w.command("nats", "--server", w.listen, "req", "muster.api.submit", `{"command":"true"}`))
+	contains(t, strings.ToLower(stranger.exits(1).stderr.String()), "authorization")
+
+	before := w.status().Seq
+	for _, subject := range []string{"muster.events.job.1.failed", "muster.commit.job.1.failed"} {
+		p := w.spawn(w.command("sh", "-c", `eval "$(muster env)"; exec nats pub `+subject+" forged"))
+		p.wait()
+		contains(t, strings.ToLower(p.stderr.String()), "permissions violation")
+	}
+	equal(t, "the log's end", w.status().Seq, before)
 }

@@ -8,9 +8,17 @@ import (
 	"github.com/muster/muster/events"
 )
 
-func TestSnakemakeRunsItsRulesAsJobsAcrossARestart(t *testing.T) {
+func newSnakemakeWorld(t *testing.T) *world {
+	t.Helper()
 	need(t, "snakemake")
 	w := newWorld(t)
+	// With this Snakemake asks for statuses every second, not every ten.
+	w.setenv("CI", "true")
+	return w
+}
+
+func TestSnakemakeRunsItsRulesAsJobsAcrossARestart(t *testing.T) {
+	w := newSnakemakeWorld(t)
 	d := w.serve(fourSlots)
 	w.write("Snakefile", `
 rule all:
@@ -40,8 +48,7 @@ rule one:
 }
 
 func TestInterruptingSnakemakeCancelsItsJobs(t *testing.T) {
-	need(t, "snakemake")
-	w := newWorld(t)
+	w := newSnakemakeWorld(t)
 	w.serve(fourSlots)
 	w.muster("snakemake-profile", "my profile")
 	w.write("Snakefile", "rule slow:\n    output: 'never'\n    shell: 'echo > begun; sleep 600'\n")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/muster/muster/events"
@@ -62,4 +63,15 @@ func TestASupervisorLearnsThatAChildFailed(t *testing.T) {
 	w.muster("run", "--supervisor", "-c", "muster submit -- true; muster wait --all")
 	p := w.exits(1, "run", "--supervisor", "-c", "muster submit --name child -- false; muster wait --all")
 	contains(t, p.stderr.String(), "job 5 (child)")
+}
+
+func TestASupervisorHasACredentialOfItsOwnThatEndsWithIt(t *testing.T) {
+	w := newWorld(t)
+	w.serve(oneSlot)
+	printed := w.muster("run", "--supervisor", "--inherit-env=false", "--dir", "scratch", "-c", `echo "$MUSTER_CREDENTIAL"; muster submit true; ! muster reload`)
+	credential, child, _ := strings.Cut(strings.TrimSpace(printed), "\n")
+	equal(t, "the child's parent", w.job(child).Parent, 1)
+	equal(t, "an ordinary job's credential", w.muster("run", "-c", `echo "$MUSTER_CREDENTIAL"`), "\n")
+	w.exits(1, "submit", "--credential", credential, "true")
+	equal(t, "jobs", len(w.status().Jobs), 3)
 }

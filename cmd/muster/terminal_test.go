@@ -36,3 +36,18 @@ func TestATerminalGetsABarColourAndTablesThatFit(t *testing.T) {
 		}
 	}
 }
+
+func TestWatchRedrawsATerminalInPlace(t *testing.T) {
+	w := newWorld(t)
+	w.serve(oneSlot)
+	w.submit("--priority", "0", "--array", "1-40", "true")
+	p := w.onTerminal("exec muster status --watch")
+	p.says("Showing 19;")
+	w.muster("cancel", "--all")
+	p.says("40 cancelled")
+	for frame := range strings.SplitSeq(p.stdout.String(), "\x1b[H") {
+		if lines := strings.Count(frame, "\n"); lines >= 24 {
+			t.Errorf("a frame of %d lines scrolls:\n%s", lines, frame)
+		}
+	}
+}

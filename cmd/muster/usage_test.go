@@ -1,6 +1,7 @@
 package main
 
 import (
+	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -99,4 +100,29 @@ func TestTheShellCompletesCommandsAndWords(t *testing.T) {
 	contains(t, w.muster("completion", "bash"), "complete -o default")
 	contains(t, w.muster("__complete", "rep"), "replay")
 	contains(t, w.muster("__complete", "status", "--state", ""), "queued", "failed")
+	equal(t, "jobs with no dispatcher", w.muster("__complete", "why", ""), ":36\n")
+	w.serve(oneSlot)
+	w.muster("run", "--name", "build", "true")
+	contains(t, w.muster("__complete", "logs", ""), "1\tsucceeded: build\n")
+	contains(t, w.muster("__complete", "instances", "drain", ""), "i-1\n")
+}
+
+func TestAClosedPipeIsNoFailure(t *testing.T) {
+	w := newWorld(t)
+	w.serve(oneSlot)
+	w.exits(1, "run", "-c", "echo out; exit 1")
+	for line, want := range map[string]int{
+		"submit true": 0, "status": 0, "why 1": 0, "logs 1": 0, "events --follow": 0, "status --watch": 0, "instances": 0,
+		"wait 1 --json": 1,
+	} {
+		reader, writer, err := os.Pipe()
+		w.check(err)
+		w.check(reader.Close())
+		cmd := w.command("sh", "-c", "exec muster "+line+" >&3")
+		cmd.ExtraFiles = []*os.File{writer}
+		if stderr := w.spawn(cmd).exits(want).stderr.String(); strings.Contains(stderr, "pipe") {
+			t.Errorf("%s complained: %s", line, stderr)
+		}
+		w.check(writer.Close())
+	}
 }

@@ -143,7 +143,7 @@ func (r *jobReader) scan(format string, data []byte) (err error) {
 	case format == "script", format == "" && bytes.HasPrefix(data, []byte("#!")):
 		err = r.scanScript(string(data))
 	default:
-		err = r.scanCommands(string(data))
+		err = r.scanCommands(string(data), format == "lines")
 	}
 	if err != nil {
 		return err
@@ -196,32 +196,6 @@ func (r *jobReader) announce(jobs iter.Seq2[int, string]) error {
 		r.expect(count)
 	}
 	return nil
-}
-
-func (r *jobReader) scanCommands(text string) error {
-	if err := r.announce(commands(text)); err != nil {
-		return err
-	}
-	for number, line := range commands(text) {
-		if (len(line)-len(strings.TrimRight(line, `\`)))%2 == 1 {
-			return r.invalid(number, `command: ends with \, but each line is a job of its own: join the lines, or start the file with #!/bin/sh to run it as one script`)
-		}
-		if err := r.checked(&events.JobSpec{Command: events.Shell(line), Line: number}); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// commands yields the lines that are neither blank nor comments.
-func commands(text string) iter.Seq2[int, string] {
-	return func(yield func(int, string) bool) {
-		for number, line := range lines(text) {
-			if line = strings.Trim(line, " \t"); line[0] != '#' && !yield(number, line) {
-				return
-			}
-		}
-	}
 }
 
 func (r *jobReader) scanScript(text string) error {

@@ -307,6 +307,11 @@ func TestErrorsNameTheFileTheLineAndTheKey(t *testing.T) {
 		"env: {A:1}":                                  `a.yaml:1: env: "A:1" has no value`,
 		"a \\ \nb":                                    `a.txt:1: command: ends with \`,
 		"a\nb \\\n  c":                                `a.txt:2: command: ends with \`,
+		"if a; then\n  b\nfi":                         `a.txt:3: command: "fi" closes a block`,
+		"# c\njobs:\n- command: a":                    `a.txt:2: "jobs:" looks like YAML or JSON`,
+		"- {command: a}":                              `a.txt:1: "- {command: a}" looks like YAML or JSON`,
+		`{"command":"a"}`:                             `a.txt:1: "{"command":"a"}" looks like YAML or JSON`,
+		"```yaml\ncommand: a\n```":                    `a.yaml:1: not valid YAML: found character that cannot start any token; remove the lines of Markdown's`,
 		"a\nb\x00":                                    `a.txt:2: command: holds a NUL byte`,
 		"":                                            `a.txt holds no jobs`,
 	} {

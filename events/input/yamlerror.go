@@ -62,9 +62,12 @@ func (s source) syntaxError(feed *lineFeed, err error) error {
 	}
 	hint := "check the indentation, and quote text that holds any of : # [ ] { } * & ! % @"
 	for number, text := range lines(string(data)) {
-		if number == line && strings.HasPrefix(strings.TrimLeft(text, " "), "\t") {
+		switch {
+		case number == line && strings.HasPrefix(strings.TrimLeft(text, " "), "\t"):
 			hint = "indent with spaces, not tabs"
-		} else if (number == line || number == line-1) && strings.Contains(text, noBreakSpace) {
+		case number == line && strings.HasPrefix(text, "```"):
+			hint = "remove the lines of Markdown's code fence"
+		case (number == line || number == line-1) && strings.Contains(text, noBreakSpace):
 			hint = fmt.Sprintf("line %d has a no-break space: type an ordinary one", number)
 		}
 	}

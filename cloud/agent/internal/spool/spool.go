@@ -120,7 +120,7 @@ func (w *Writer) Write(data []byte) (int, error) {
 	case w.limit == 0 || int64(len(data)) <= room:
 		w.append(data)
 	case room >= 0:
-		w.append(fmt.Appendf(data[:room:room], "\n[muster: output cut here, at the limit of %s]\n", events.Bytes(w.limit)))
+		w.append(fmt.Appendf(data[:room:room], "%s%s]\n", events.OutputCutMark, events.Bytes(w.limit)))
 	}
 	return len(data), nil
 }

@@ -21,12 +21,24 @@ type Ending struct {
 	output func(stdout, stderr io.Writer) error
 }
 
-// Output writes what the job's last attempt printed.
-func (e *Ending) Output(stdout, stderr io.Writer) error {
+// Output writes what the job's last attempt printed, and reports whether its stdout was cut at the limit.
+func (e *Ending) Output(stdout, stderr io.Writer) (cut bool, err error) {
 	if e.output == nil {
-		return nil
+		return false, nil
 	}
-	return e.output(stdout, stderr)
+	var last tail
+	err = e.output(io.MultiWriter(stdout, &last), stderr)
+	return bytes.Contains(last, []byte(events.OutputCutMark)), err
+}
+
+// tail keeps enough of the end of what is written to hold the line that marks a cut.
+type tail []byte
+
+func (t *tail) Write(text []byte) (int, error) {
+	const keep = len(events.OutputCutMark) + 16
+	*t = append(*t, text[max(0, len(text)-keep):]...)
+	*t = (*t)[max(0, len(*t)-keep):]
+	return len(text), nil
 }
 
 // Small outputs are fetched ahead, several at once. A large one is streamed when its turn comes.

@@ -30,7 +30,6 @@ func eventsCommand(a *app) *cobra.Command {
 		Example: `  muster events --job 7
   muster events --type job.failed,instance --since '1h ago'
   muster events --follow --since now --json | jq .type`,
-		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if filter.Jobs, err = parseIDs(slices.Concat(jobs, args)); err != nil {
 				return err

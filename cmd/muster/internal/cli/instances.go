@@ -26,8 +26,8 @@ func instancesCommand(a *app) *cobra.Command {
   drain   no new jobs, and it is stopped when empty
   run     back to normal
   kill    stop it now; its jobs are tried again elsewhere`,
-		Example:   "  muster instances\n  muster instances --at '1h ago'\n  muster instances drain i-7",
-		ValidArgs: modeNames,
+		Example:           "  muster instances\n  muster instances --at '1h ago'\n  muster instances drain i-7",
+		ValidArgsFunction: a.completeInstances,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch {
 			case len(args) == 0:

@@ -13,6 +13,7 @@ import (
 // Main runs the command line and returns its exit status.
 func Main(args []string) int {
 	a := &app{stdin: os.Stdin, stdout: display.NewScreen(os.Stdout), stderr: display.NewScreen(os.Stderr)}
+	surviveClosedPipes()
 	root := rootCommand(a)
 	root.SetArgs(args)
 
@@ -70,6 +71,7 @@ Exit status: 0 success; 1 a job did not succeed, or the operation failed;
 			cmd := build(a)
 			cmd.GroupID = s.title
 			cmd.Flags().SortFlags = false
+			a.offerJobs(cmd)
 			root.AddCommand(cmd)
 		}
 	}

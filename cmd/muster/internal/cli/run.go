@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"strings"
@@ -95,7 +96,6 @@ func (r *run) catchSignals(ctx context.Context) (release func()) {
 	if !signal.Ignored(syscall.SIGHUP) {
 		signals = append(signals, syscall.SIGHUP)
 	}
-	surviveClosedPipes()
 	interrupted, stop := signal.NotifyContext(ctx, signals...)
 	r.interrupted = interrupted
 	dismiss := context.AfterFunc(r.interrupted, func() {
@@ -184,11 +184,13 @@ func (r *run) printStall(j events.JobStatus) {
 // printEnding fails only when there is nowhere left to print.
 func (r *run) printEnding(e *batch.Ending) error {
 	var stdout, stderr strings.Builder
-	var err error
+	var out, errOut io.Writer = r.stdout, r.stderr
 	if r.json {
-		err = e.Output(&stdout, &stderr)
-	} else {
-		err = e.Output(r.stdout, r.stderr)
+		out, errOut = &stdout, &stderr
+	}
+	cut, err := e.Output(out, errOut)
+	if cut {
+		r.warn("the output of job %d was cut: have it write to a file, or raise output.per_job in the configuration", e.Job)
 	}
 	if errors.Is(err, syscall.EPIPE) || errors.Is(err, context.Canceled) {
 		return err

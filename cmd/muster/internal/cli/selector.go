@@ -19,7 +19,6 @@ type selectorFlags struct {
 func (f *selectorFlags) register(cmd *cobra.Command) {
 	cmd.Flags().Uint64Var(&f.submission, "submission", 0, "the jobs of submission `N`")
 	cmd.Flags().StringVar(&f.tag, "tag", "", "the jobs with this `TAG`")
-	cmd.ValidArgsFunction = cobra.NoFileCompletions
 }
 
 // registerWithAll adds --all as well.

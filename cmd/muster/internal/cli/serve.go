@@ -39,7 +39,6 @@ leave jobs running; it picks them up when it starts again.`,
 			options.Data, options.Server, options.Credential = a.data, a.server, a.credential
 			options.Release, options.Log = release(), a.logger(logging)
 
-			surviveClosedPipes()
 			hangups := make(chan os.Signal, 1)
 			signal.Notify(hangups, syscall.SIGHUP)
 			ctx, stop := interruptible(cmd.Context())

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,7 +12,6 @@ import (
 	"github.com/muster/muster/cmd/muster/internal/snakemake"
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/events/client"
-	"github.com/muster/muster/events/journal"
 )
 
 func snakemakeProfileCommand(a *app) *cobra.Command {
@@ -110,18 +108,17 @@ func (a *app) snakemakeStatus(ctx context.Context, sel events.Selector) string {
 	const patience = 10 * time.Second
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	from := source{app: a}
+	// Only a dispatcher is asked: reading the log without one copies it, for each job at each poll.
 	var counts events.Counts
-	err := from.read(ctx, func(ctx context.Context) (err error) {
-		counts, err = from.tally(ctx, sel)
+	err := a.withClient(ctx, func(c *client.Client) (err error) {
+		counts, err = c.Tally(ctx, sel)
 		return err
 	})
-	unknown := events.CodeOf(err) == events.CodeNotFound && !errors.Is(err, journal.ErrNoLog)
-	if err != nil && !silent(err) {
+	if err != nil {
 		a.printError(err)
 	}
 	switch {
-	case unknown, counts.Failed+counts.Cancelled > 0:
+	case events.CodeOf(err) == events.CodeNotFound, counts.Failed+counts.Cancelled > 0:
 		return snakemake.Failed
 	case counts.Succeeded > 0:
 		return snakemake.Succeeded

@@ -30,7 +30,6 @@ type source struct {
 // read opens s, calls use, and closes s. An interruption or a closed pipe ends
 // use with an error, so that the private copy of a folder is always removed.
 func (s *source) read(ctx context.Context, use func(context.Context) error) (err error) {
-	surviveClosedPipes()
 	ctx, stop := interruptible(ctx)
 	defer stop()
 	defer func() { err = cmp.Or(err, s.close()) }()

@@ -33,7 +33,8 @@ is 0 if all of them succeeded, and otherwise 1. Ctrl-C leaves the jobs as they a
 			return from.read(cmd.Context(), func(ctx context.Context) error {
 				counts, err := waitFor(ctx, &from, sel, timeout.Std())
 				if err == nil && a.json {
-					err = a.printJSON(counts)
+					// The exit status is about the jobs, whether or not anyone reads this.
+					_ = a.printJSON(counts)
 				}
 				switch {
 				case err != nil:
