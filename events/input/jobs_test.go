@@ -355,7 +355,7 @@ func TestInputPastALimitIsRefused(t *testing.T) {
 	refused(t, err, events.CodeTooLarge, "stdin: larger than 4B")
 	for _, name := range list("a.yaml", "a.json") {
 		_, err = ReadJobs(File{Path: write(t, name, strings.Repeat("[", 1_000_000))})
-		refused(t, err, events.CodeInvalid, name+":1: not valid")
+		refused(t, err, events.CodeTooLarge, name+":1: nested more than 32 deep")
 	}
 }
 

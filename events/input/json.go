@@ -9,6 +9,9 @@ import (
 
 // parseJSON reads one JSON value that starts on the given line.
 func (s source) parseJSON(data []byte, line int) (node, error) {
+	if err := s.checkJSONSize(data, line); err != nil {
+		return node{}, err
+	}
 	if !json.Valid(data) {
 		err := json.Unmarshal(data, new(json.RawMessage))
 		var hint string
@@ -19,7 +22,7 @@ func (s source) parseJSON(data []byte, line int) (node, error) {
 		return node{}, s.invalid(line, "not valid JSON: %v%s", err, hint)
 	}
 	w := jsonWalker{source: s, rest: string(data), line: line}
-	return w.value(0)
+	return w.value()
 }
 
 // jsonHint names the usual causes of a fault at the last byte of read.
@@ -43,9 +46,8 @@ func jsonHint(read []byte) string {
 // encoding/json it keeps lines, the order of keys and numbers as typed.
 type jsonWalker struct {
 	source
-	rest   string
-	line   int
-	values int
+	rest string
+	line int
 }
 
 // skip passes white space and separators, and returns the byte after them.
@@ -61,15 +63,12 @@ func (w *jsonWalker) skip() byte {
 	}
 }
 
-func (w *jsonWalker) value(depth int) (node, error) {
+func (w *jsonWalker) value() (node, error) {
 	c := w.skip()
 	n := node{kind: kindScalar, line: w.line}
-	if w.values++; w.values > maxValues {
-		return n, w.tooManyValues(n.line)
-	}
 	switch c {
 	case '[', '{':
-		return w.collection(n, depth)
+		return w.collection(n)
 	case '"':
 		end := 1
 		for ; w.rest[end] != '"'; end++ {
@@ -98,17 +97,14 @@ func (w *jsonWalker) value(depth int) (node, error) {
 	return n, nil
 }
 
-func (w *jsonWalker) collection(n node, depth int) (node, error) {
-	if depth == maxDepth {
-		return n, w.tooDeep(n.line)
-	}
+func (w *jsonWalker) collection(n node) (node, error) {
 	n.kind = kindList
 	if w.rest[0] == '{' {
 		n.kind, n.kids = kindMap, make([]node, 0, 4)
 	}
 	w.rest = w.rest[1:]
 	for c := w.skip(); c != ']' && c != '}'; c = w.skip() {
-		kid, err := w.value(depth + 1)
+		kid, err := w.value()
 		if err != nil {
 			return n, err
 		}

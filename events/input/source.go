@@ -16,7 +16,7 @@ import (
 	"github.com/muster/muster/events"
 )
 
-// Limits on what is read. docs/jobs.md states them.
+// Limits on what is read. docs/limits.md states them.
 const (
 	maxFileBytes = 512 * events.MiB
 	// maxYAMLBytes is lower because a YAML document is held as a tree.
@@ -24,6 +24,8 @@ const (
 	maxDepth     = 32
 	// maxValues bounds the values of one document, counting those that aliases stand for.
 	maxValues = 20_000_000
+	// maxYAMLMarks allows a million jobs of two keys each.
+	maxYAMLMarks = 6_000_000
 )
 
 // source is the name of what is being read, or empty for a request or a flag.

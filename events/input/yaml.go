@@ -15,6 +15,9 @@ func (s source) parseYAML(data []byte) ([]node, error) {
 	if len(data) > int(maxYAMLBytes) {
 		return nil, s.tooLarge(maxYAMLBytes)
 	}
+	if err := s.checkYAMLSize(data); err != nil {
+		return nil, err
+	}
 	c := converter{source: s, anchors: map[*yaml.Node]*anchor{}, bangs: map[int]string{}}
 	if bytes.Contains(data, []byte("! ")) {
 		for number, line := range lines(string(data)) {

@@ -44,6 +44,9 @@ func (s source) syntaxError(feed *lineFeed, err error) error {
 	m := yamlMessage.FindStringSubmatch(err.Error())
 	line, _ := strconv.Atoi(m[1])
 	problem := m[2]
+	if strings.HasPrefix(problem, "exceeded max depth") {
+		return s.tooDeep(max(line, 1))
+	}
 	if line == 0 {
 		at := firstUnprintable(data)
 		if alias := unknownAnchor.FindStringSubmatch(problem); alias != nil {
