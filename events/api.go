@@ -46,6 +46,12 @@ const (
 	MaxStatusJobs = 2000
 )
 
+// The refusals of a submission that passes MaxUploadBytes or MaxRequestBytes.
+var (
+	ErrUploadTooLarge  = Errorf(CodeTooLarge, "the submission is more than %v when compressed: split it", Bytes(MaxUploadBytes))
+	ErrRequestTooLarge = Errorf(CodeTooLarge, "the submission is more than %v: split it", Bytes(MaxRequestBytes))
+)
+
 // Part is a piece of a submission that was encoded by [Marshal] and compressed with zstd.
 type Part struct {
 	Offset int    `json:"offset"`

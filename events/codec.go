@@ -1,10 +1,12 @@
 package events
 
 import (
+	"bufio"
 	"bytes"
 	"encoding"
 	"errors"
 	"fmt"
+	"io"
 	"reflect"
 	"sync"
 
@@ -93,6 +95,15 @@ func Marshal(value any) ([]byte, error) {
 	return bytes.Clone(enc.out.Bytes()), err
 }
 
+// MarshalTo is [Marshal] for a value that may be too large to hold. It stops at w's first error.
+func MarshalTo(w io.Writer, value any) error {
+	buffered := bufio.NewWriter(w)
+	if err := newEncoder(buffered).Encode(value); err != nil {
+		return err
+	}
+	return buffered.Flush()
+}
+
 // Unmarshal decodes what [Marshal] wrote into the value that into points to.
 // It skips fields that it does not know. Whatever the data, the memory that it
 // takes is in proportion to the data's size.
@@ -115,12 +126,17 @@ type encoder struct {
 
 var encoders = sync.Pool{New: func() any {
 	enc := new(encoder)
-	enc.Encoder = msgpack.NewEncoder(&enc.out)
+	enc.Encoder = newEncoder(&enc.out)
+	return enc
+}}
+
+func newEncoder(w io.Writer) *msgpack.Encoder {
+	enc := msgpack.NewEncoder(w)
 	enc.SetCustomStructTag("json")
 	enc.SetSortMapKeys(true)
 	enc.UseCompactInts(true)
 	return enc
-}}
+}
 
 func openEncoder() *encoder { return encoders.Get().(*encoder) }
 

@@ -6,12 +6,12 @@ import (
 	"github.com/vmihailenco/msgpack/v5/msgpcode"
 )
 
-// walker passes over msgpack values. It counts the elements of their lists,
+// walker passes over msgpack values. It counts the elements of their lists, the pairs of their maps,
 // and where it is told a value's Go type, the bytes that they would take.
 type walker struct {
-	data            []byte
-	at              int
-	elements, bytes int
+	data                   []byte
+	at                     int
+	elements, pairs, bytes int
 }
 
 func (w *walker) take(n int) ([]byte, error) {
@@ -123,6 +123,8 @@ func (w *walker) value(t reflect.Type, depth int) error {
 		return errTooDeep
 	case f == formList:
 		w.elements += n
+	default:
+		w.pairs += n
 	}
 	for t != nil && t.Kind() == reflect.Pointer {
 		t = t.Elem()

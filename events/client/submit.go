@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"io"
 	"slices"
 	"strconv"
 
@@ -20,19 +21,18 @@ const partBytes = 1 << 20
 // Submit adds jobs, all or none, and returns once every one of them is in the log.
 func (c *Client) Submit(ctx context.Context, s events.Submission) (events.Receipt, error) {
 	id := rand.Text()
-	m, err := message(events.VerbSubmit, id, &s)
+	m, err := message(events.VerbSubmit, id, struct{}{})
 	if err != nil {
 		return events.Receipt{}, err
 	}
 	size := min(partBytes, c.room()-headerRoom)
-	if len(m.Data) <= size {
+	var whole bytes.Buffer
+	if events.MarshalTo(&bounded{w: &whole, left: size, over: io.ErrShortWrite}, &s) == nil {
+		m.Data = whole.Bytes()
 		return answerOf[events.Receipt](c.persist(ctx, func() ([]byte, error) { return c.send(ctx, m, replyPatience) }))
 	}
-	packed, err := pack(m.Data)
+	packed, err := pack(&s)
 	if err != nil {
-		return events.Receipt{}, err
-	}
-	if m, err = message(events.VerbSubmit, id, struct{}{}); err != nil {
 		return events.Receipt{}, err
 	}
 	m.Header.Set(events.UploadHeader, strconv.Itoa(len(packed)))
@@ -67,23 +67,33 @@ func (c *Client) upload(ctx context.Context, id string, packed []byte, size int)
 	return nil
 }
 
-func pack(body []byte) ([]byte, error) {
-	if len(body) > events.MaxRequestBytes {
-		return nil, events.Errorf(events.CodeTooLarge, "the submission is more than %v: split it", events.Bytes(events.MaxRequestBytes))
-	}
+// pack compresses as it encodes, since jobs that share a long command or script each have a copy once encoded.
+func pack(s *events.Submission) ([]byte, error) {
 	var packed bytes.Buffer
-	w, err := zstd.NewWriter(&packed, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1))
+	w, err := zstd.NewWriter(&bounded{w: &packed, left: events.MaxUploadBytes, over: events.ErrUploadTooLarge},
+		zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1))
 	if err == nil {
-		_, err = w.Write(body)
+		err = events.MarshalTo(&bounded{w: w, left: events.MaxRequestBytes, over: events.ErrRequestTooLarge}, s)
 	}
 	if err == nil {
 		err = w.Close()
 	}
-	if err != nil {
-		return nil, fmt.Errorf("compressing the submission: %w", err)
+	if err != nil && events.CodeOf(err) == "" {
+		err = fmt.Errorf("encoding the submission: %w", err)
 	}
-	if packed.Len() > events.MaxUploadBytes {
-		return nil, events.Errorf(events.CodeTooLarge, "the submission is more than %v when compressed: split it", events.Bytes(events.MaxUploadBytes))
+	return packed.Bytes(), err
+}
+
+// bounded fails with over at the write that would pass a number of bytes.
+type bounded struct {
+	w    io.Writer
+	left int
+	over error
+}
+
+func (b *bounded) Write(p []byte) (int, error) {
+	if b.left -= len(p); b.left < 0 {
+		return 0, b.over
 	}
-	return packed.Bytes(), nil
+	return b.w.Write(p)
 }

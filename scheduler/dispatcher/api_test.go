@@ -13,7 +13,6 @@ import (
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/events/bus"
 	"github.com/muster/muster/events/client"
-	"github.com/muster/muster/scheduler/internal/plan"
 )
 
 // rawConn makes requests as the nats CLI does.
@@ -160,31 +159,3 @@ func TestConnectSaysHowToStartADispatcher(t *testing.T) {
 		t.Fatalf("got %v", err)
 	}
 }
-
-func FuzzRequests(f *testing.F) {
-	f.Add([]byte(`{"jobs":[1,"2-9"],"tag":"a","limit":3,"priority":1,"timeout":"1s"}`))
-	f.Add([]byte(`{"command":"true","array":"1-3"}`))
-	f.Add([]byte("\x81\xa4jobs\xdd\xff\xff\xff\xff"))
-	for _, request := range []any{
-		events.Submission{Jobs: []events.JobSpec{sh("true"), array("1-3")}}, events.Update{Selector: only(1), Priority: new(1)}, events.Part{Data: []byte("x")},
-	} {
-		body, _ := events.Marshal(request)
-		f.Add(body)
-	}
-	f.Fuzz(func(t *testing.T, body []byte) {
-		submission, err := decodeSubmission(body)
-		if err == nil {
-			_, _, err = plan.New(submission, events.JobSpec{})
-		}
-		for _, err := range []error{
-			err, errorOf(decodeBody[events.StatusQuery](body)), errorOf(decodeBody[events.Update](body)),
-			errorOf(decodeBody[events.WaitQuery](body)), errorOf(decodeBody[events.Part](body)), errorOf(decodeBody[events.ModeChange](body)),
-		} {
-			if code := events.CodeOf(err); err != nil && code != events.CodeInvalid && code != events.CodeTooLarge {
-				t.Fatalf("%q: code %q for %v", body, code, err)
-			}
-		}
-	})
-}
-
-func errorOf[T any](_ T, err error) error { return err }

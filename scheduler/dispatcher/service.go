@@ -24,25 +24,7 @@ const (
 	termPatience = 2 * time.Second
 	// headerRoom is kept free in a reply for headers.
 	headerRoom = 2 << 10
-	// leastWeight is what a request counts for in a budget however small it is.
-	leastWeight = 16 << 10
 )
-
-// budget bounds the bytes, and so the number, of the requests of one kind that are being served.
-type budget struct{ *semaphore.Weighted }
-
-func newBudget(bytes int64) budget { return budget{semaphore.NewWeighted(bytes)} }
-
-// admit returns the weight to release.
-func (b budget) admit(size int) (int64, error) {
-	weight := int64(max(size, leastWeight))
-	if !b.TryAcquire(weight) {
-		return 0, errBusy
-	}
-	return weight, nil
-}
-
-func (b budget) release(weight int64) { b.Release(weight) }
 
 // service answers clients and agents for as long as the dispatcher holds the lead, across its terms.
 type service struct {
@@ -52,8 +34,9 @@ type service struct {
 
 	// A flood of one kind of request leaves the others their room.
 	reads, waits, changes, reports budget
-	// unpacking is held by the one uploaded submission that is being taken apart.
+	// unpacking is held by the one large submission that is being taken apart.
 	unpacking *semaphore.Weighted
+	shares    shares
 	uploads   uploads
 	repeats   repeats
 
@@ -136,13 +119,13 @@ type call struct {
 func (s *service) take(e *endpoint, r micro.Request) {
 	c := &call{header: r.Headers(), body: r.Data()}
 	subject, reply, binary := r.Subject(), r.Reply(), isMsgpack(c.body)
-	weight, err := e.budget.admit(len(c.body))
+	release, err := s.admit(e, c)
 	if err != nil {
 		s.respond(reply, binary, nil, err)
 		return
 	}
 	s.spawn(func() {
-		defer e.budget.release(weight)
+		defer release()
 		var answer any
 		var err error
 		if c.who, err = s.bus.Identify(subject, reply, c.header); err == nil {
@@ -150,6 +133,26 @@ func (s *service) take(e *endpoint, r micro.Request) {
 		}
 		s.respond(reply, binary, answer, err)
 	})
+}
+
+// admit makes room for a request, or finds none.
+func (s *service) admit(e *endpoint, c *call) (release func(), err error) {
+	var from connection
+	if e.budget == s.reads {
+		from = connectionOf(c.header)
+	}
+	if err := s.shares.take(from); err != nil {
+		return nil, err
+	}
+	weight, err := e.budget.admit(len(c.body))
+	if err != nil {
+		s.shares.release(from)
+		return nil, err
+	}
+	return func() {
+		e.budget.release(weight)
+		s.shares.release(from)
+	}, nil
 }
 
 func (s *service) handle(e *endpoint, c *call) (any, error) {

@@ -33,10 +33,10 @@ func tooLarge(what string, size, limit int) error {
 		what, events.Bytes(size), events.Bytes(limit))
 }
 
-// checkPlan checks the events of a plan whose encoding has this size.
-func (t *term) checkPlan(p *plan.Plan, size int) error {
+// checkPlan checks the events that accepting a plan would write.
+func (t *term) checkPlan(p *plan.Plan) error {
 	limit := t.journal.MaxEventBytes()
-	if size*rangeBytes < limit {
+	if p.LargestEvent() < limit {
 		return nil
 	}
 	bound := p.Bind(largeID, nil)

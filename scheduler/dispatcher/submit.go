@@ -13,8 +13,12 @@ import (
 	"github.com/muster/muster/scheduler/internal/plan"
 )
 
-// bytesPerJob is about what one job's events take in the store.
-const bytesPerJob = 400
+const (
+	// bytesPerJob is about what one job's events take in the store.
+	bytesPerJob = 400
+	// largeRequest is the size above which submissions are read one at a time, as that takes many times their size in memory.
+	largeRequest = 1 << 20
+)
 
 func (s *service) submit(ctx context.Context, c *call) (any, error) {
 	t, err := s.d.awaitTerm(ctx, termPatience)
@@ -37,41 +41,51 @@ func (s *service) submit(ctx context.Context, c *call) (any, error) {
 
 // plan validates a submission, which is in the request's body or was uploaded for it.
 func (s *service) plan(ctx context.Context, c *call) (*plan.Plan, *plan.Setups, error) {
-	body := c.body
-	if header := c.header.Get(events.UploadHeader); header != "" {
-		size, err := strconv.Atoi(header)
-		if err != nil {
-			return nil, nil, events.Errorf(events.CodeInvalid, "the header %s is not a number of bytes", events.UploadHeader)
-		}
+	body, header := c.body, c.header.Get(events.UploadHeader)
+	if header != "" || len(body) > largeRequest {
 		if err := s.unpacking.Acquire(ctx, 1); err != nil {
 			return nil, nil, err
 		}
 		defer s.unpacking.Release(1)
-		if body, err = s.uploads.take(c.key, size, events.MaxRequestBytes); err != nil {
+	}
+	if header != "" {
+		size, err := strconv.Atoi(header)
+		if err != nil {
+			return nil, nil, events.Errorf(events.CodeInvalid, "the header %s is not a number of bytes", events.UploadHeader)
+		}
+		if body, err = s.uploads.take(c.key, size); err != nil {
 			return nil, nil, err
 		}
+		if !isMsgpack(body) {
+			return nil, nil, events.Errorf(events.CodeInvalid, "an uploaded submission must be a msgpack map")
+		}
 	}
-	submission, err := decodeSubmission(body)
-	if err != nil {
-		return nil, nil, err
-	}
-	return plan.New(submission, s.d.config.Load().JobDefaults)
+	return planOf(body, s.d.config.Load().JobDefaults)
 }
 
-func decodeSubmission(body []byte) (*events.Submission, error) {
+// planOf reads a submission in either encoding.
+func planOf(body []byte, defaults events.JobSpec) (*plan.Plan, *plan.Setups, error) {
 	if !isMsgpack(body) {
-		return input.ParseRequest(body)
+		submission, err := input.ParseRequest(body)
+		if err != nil {
+			return nil, nil, err
+		}
+		return plan.New(submission, defaults)
 	}
-	submission, err := decodeBody[events.Submission](body)
-	return &submission, err
+	var b *plan.Builder
+	begin := func(head *events.Submission) { b = plan.NewBuilder(head, defaults) }
+	if err := events.ScanSubmission(body, begin, func(job *events.JobSpec) error { return b.Add(job) }); err != nil {
+		return nil, nil, err
+	}
+	return b.Finish()
 }
 
 // accept stores a plan in its parcel, submits it, and waits until its jobs are added. setups may be nil.
 func (t *term) accept(ctx context.Context, c *call, p *plan.Plan, stored *parcel, setups *plan.Setups) (receipt events.Receipt, err error) {
-	if stored.Plan, err = p.Encode(); err != nil {
+	if err := t.checkPlan(p); err != nil {
 		return receipt, err
 	}
-	if err := t.checkPlan(p, len(stored.Plan)); err != nil {
+	if stored.Plan, err = p.Encode(); err != nil {
 		return receipt, err
 	}
 	name, err := t.store(ctx, p, stored)

@@ -2,7 +2,6 @@ package dispatcher
 
 import (
 	"bytes"
-	"errors"
 	"io"
 	"sync"
 	"time"
@@ -27,7 +26,7 @@ type uploads struct {
 }
 
 type upload struct {
-	parts   []io.Reader
+	parts   [][]byte
 	size    int
 	touched time.Time
 }
@@ -55,13 +54,13 @@ func (u *uploads) add(key requestKey, part events.Part, now time.Time) error {
 		return nil
 	case up.size+len(part.Data) > events.MaxUploadBytes:
 		u.remove(key)
-		return events.Errorf(events.CodeTooLarge, "the submission is more than %v when compressed: split it", events.Bytes(events.MaxUploadBytes))
+		return events.ErrUploadTooLarge
 	case u.total+len(part.Data) > events.MaxUploadBytes || (up.size == 0 && len(u.open) >= maxUploads):
 		// Giving up this one's room lets the others finish.
 		u.remove(key)
 		return events.Errorf(events.CodeUnavailable, "other submissions are being uploaded: try again")
 	}
-	up.parts = append(up.parts, bytes.NewReader(part.Data))
+	up.parts = append(up.parts, part.Data)
 	up.size += len(part.Data)
 	up.touched = now
 	u.total += len(part.Data)
@@ -73,26 +72,41 @@ func (u *uploads) add(key requestKey, part events.Part, now time.Time) error {
 }
 
 // take removes a finished upload of the given size, and returns it decompressed.
-func (u *uploads) take(key requestKey, size, limit int) ([]byte, error) {
+func (u *uploads) take(key requestKey, size int) ([]byte, error) {
 	u.mu.Lock()
 	up := u.remove(key)
 	u.mu.Unlock()
 	if up == nil || up.size != size {
 		return nil, errUploadLost
 	}
-	unpacked, err := zstd.NewReader(io.MultiReader(up.parts...), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(64<<20))
+	// It is measured first, so that one past the limit costs no memory, and another no more than its size.
+	n, err := up.unpack(io.Discard)
 	if err != nil {
 		return nil, err
 	}
+	body := bytes.NewBuffer(make([]byte, 0, n+bytes.MinRead))
+	_, err = up.unpack(body)
+	return body.Bytes(), err
+}
+
+func (up *upload) unpack(to io.Writer) (int64, error) {
+	parts := make([]io.Reader, len(up.parts))
+	for i, part := range up.parts {
+		parts[i] = bytes.NewReader(part)
+	}
+	unpacked, err := zstd.NewReader(io.MultiReader(parts...), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(64<<20))
+	if err != nil {
+		return 0, err
+	}
 	defer unpacked.Close()
-	body, err := io.ReadAll(io.LimitReader(unpacked, int64(limit)+1))
-	if len(body) > limit || errors.Is(err, zstd.ErrWindowSizeExceeded) {
-		return nil, events.Errorf(events.CodeTooLarge, "the submission is more than %v: split it", events.Bytes(limit))
+	n, err := io.Copy(to, io.LimitReader(unpacked, events.MaxRequestBytes+1))
+	if n > events.MaxRequestBytes {
+		return 0, events.ErrRequestTooLarge
 	}
 	if err != nil {
-		return nil, events.Errorf(events.CodeInvalid, "decompressing the submission: %v", err)
+		return 0, events.Errorf(events.CodeInvalid, "decompressing the submission: %v", err)
 	}
-	return body, nil
+	return n, nil
 }
 
 // expire drops the uploads that their clients have abandoned.

@@ -1,0 +1,86 @@
+package events
+
+// maxJobValues bounds the entries of all of one job's lists and maps: its items, and room for the rest.
+const maxJobValues = MaxJobsPerSubmission + 2_000_000
+
+// ScanSubmission reads an encoded [Submission] with only one job in memory at a
+// time. It calls begin with everything but the jobs, and then each with every
+// job, until that fails. A fault in the data is an [*Error].
+func ScanSubmission(data []byte, begin func(head *Submission), each func(*JobSpec) error) error {
+	head, jobs, err := splitSubmission(data)
+	if err != nil {
+		return unreadable(err)
+	}
+	begin(head)
+	for jobs.at < len(jobs.data) {
+		var job JobSpec
+		if err := jobs.decode(&job); err != nil {
+			return unreadable(err)
+		}
+		if err := each(&job); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// splitSubmission returns a walker over the elements of the list of jobs.
+func splitSubmission(data []byte) (head *Submission, jobs walker, err error) {
+	head = new(Submission)
+	w := walker{data: data}
+	f, keys, err := w.header()
+	if err == nil && f != formMap {
+		err = errNoKey
+	}
+	for ; err == nil && keys > 0; keys-- {
+		key, ok := w.text()
+		if !ok {
+			return nil, jobs, errNoKey
+		}
+		switch string(key) {
+		case "jobs":
+			jobs, err = w.jobList()
+		case "dir":
+			err = w.decode(&head.Dir)
+		case "environ":
+			err = w.decode(&head.Environ)
+		case "file":
+			err = w.decode(&head.File)
+		default:
+			_, err = w.skip()
+		}
+	}
+	return head, jobs, err
+}
+
+func (w *walker) jobList() (jobs walker, err error) {
+	peek := *w
+	f, n, err := peek.header()
+	if err == nil && f == formList && n > MaxJobsPerSubmission {
+		return jobs, Errorf(CodeTooLarge, "more than %d jobs, the limit of one submission", MaxJobsPerSubmission)
+	}
+	if _, err = w.skip(); err == nil && f == formList {
+		jobs.data = w.data[peek.at:w.at]
+	}
+	return jobs, err
+}
+
+// decode reads the next value, unless it holds more than a job can.
+func (w *walker) decode(into any) error {
+	w.elements, w.pairs = 0, 0
+	value, err := w.skip()
+	if err != nil {
+		return err
+	}
+	if w.elements+w.pairs > maxJobValues {
+		return Errorf(CodeTooLarge, "the lists and maps of one job hold more than %d entries", maxJobValues)
+	}
+	return Unmarshal(value, into)
+}
+
+func unreadable(err error) error {
+	if CodeOf(err) != "" {
+		return err
+	}
+	return Errorf(CodeInvalid, "reading the submission: %v", err)
+}
