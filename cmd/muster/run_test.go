@@ -163,3 +163,26 @@ func TestRunPrintsJSON(t *testing.T) {
 	equal(t, "stdout", w.run("--json", "-c", "echo out; echo err >&2").exits(0).stdout.String(),
 		`{"id":1,"state":"succeeded","cause":"exit","exit_code":0,"stdout":"out\n","stderr":"err\n"}`+"\n")
 }
+
+func TestARunWarnsOfTheJobsThatAKilledOneLeft(t *testing.T) {
+	w := newWorld(t)
+	killed := w.run("-j1", "--array", "1-2", "-c", "echo > begun; "+until("go"))
+	w.awaitLine("begun")
+	killed.kill()
+	next := w.run("-c", "touch go; muster wait 1-2").exits(0)
+	contains(t, next.stderr.String(), "2 unfinished jobs from before")
+}
+
+func TestASecondCtrlCLeavesAtOnce(t *testing.T) {
+	w := newWorld(t)
+	w.serve("timeouts: {kill: 10m}\n")
+	p := w.start("run", "-c", "trap '' TERM; echo > begun; "+until("go"))
+	w.awaitLine("begun")
+	p.signal(syscall.SIGINT)
+	p.says("Press Ctrl-C again")
+	w.eventually("the job is told to stop", func() bool { return len(w.events("--type", "job.stopping")) > 0 })
+	p.signal(syscall.SIGINT)
+	p.exits(-1)
+	w.write("go", "")
+	w.awaitState("1", events.Cancelled)
+}

@@ -87,9 +87,7 @@ func (j *Journal) persist(ctx context.Context, try func(context.Context) error) 
 	began, timeout := time.Now(), j.tryTimeout
 	for {
 		before := j.nc.LastError()
-		tryCtx, cancel := context.WithTimeout(ctx, timeout)
-		err := try(tryCtx)
-		cancel()
+		err := j.tryOnce(ctx, timeout, try)
 		switch last := j.nc.LastError(); {
 		case err == nil:
 			return nil
@@ -114,6 +112,27 @@ func (j *Journal) persist(ctx context.Context, try func(context.Context) error) 
 		}
 		timeout += timeout / 32
 	}
+}
+
+// tryOnce makes a request, and gives it up early if the connection that would have brought the answer is replaced.
+func (j *Journal) tryOnce(ctx context.Context, timeout time.Duration, try func(context.Context) error) error {
+	limited, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	reconnects := j.nc.Stats().Reconnects
+	watch := time.AfterFunc(retryPause, func() {
+		defer cancel()
+		for j.nc.Stats().Reconnects == reconnects {
+			if pause(limited, retryPause) != nil {
+				return
+			}
+		}
+	})
+	defer watch.Stop()
+	err := try(limited)
+	if errors.Is(err, context.Canceled) && ctx.Err() == nil {
+		return nats.ErrDisconnected
+	}
+	return err
 }
 
 func pause(ctx context.Context, d time.Duration) error {

@@ -133,9 +133,7 @@ func (j *Journal) each(ctx context.Context, s scan, visit func(message) error) e
 
 // consume advances s for as long as a new consumer delivers.
 func (j *Journal) consume(ctx context.Context, s *scan) error {
-	createCtx, cancel := context.WithTimeout(ctx, j.tryTimeout)
-	defer cancel()
-	consumer, err := j.js.CreateConsumer(createCtx, s.stream, jetstream.ConsumerConfig{
+	config := jetstream.ConsumerConfig{
 		Name:              scanPrefix + rand.Text()[:12],
 		DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,
 		OptStartSeq:       s.from,
@@ -145,6 +143,11 @@ func (j *Journal) consume(ctx context.Context, s *scan) error {
 		InactiveThreshold: 30 * time.Second,
 		MemoryStorage:     true,
 		Replicas:          1,
+	}
+	var consumer jetstream.Consumer
+	err := j.tryOnce(ctx, j.tryTimeout, func(ctx context.Context) (err error) {
+		consumer, err = j.js.CreateConsumer(ctx, s.stream, config)
+		return err
 	})
 	if err != nil && (passing(err) || errors.Is(err, nats.ErrConnectionClosed)) {
 		return ctx.Err()

@@ -32,6 +32,9 @@ type run struct {
 	progress *display.Progress
 	// interrupted ends at Ctrl-C.
 	interrupted context.Context
+	began       events.Time
+	// hosting says that the dispatcher was started for this run.
+	hosting bool
 	// lostOutput says that some job's output could not be printed.
 	lostOutput bool
 }
@@ -81,6 +84,7 @@ func (r *run) register(cmd *cobra.Command) {
 func (r *run) start(ctx context.Context, a *app) error {
 	r.app, r.progress = *a, display.NewProgress(a.stderr)
 	r.stdout, r.stderr = r.progress.Around(a.stdout), r.progress.Around(a.stderr)
+	r.began = events.TimeOf(time.Now())
 	defer r.catchSignals(ctx)()
 	if a.server != "" {
 		r.warnOfUnusedConfig()
@@ -122,7 +126,7 @@ func (r *run) host(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if !h.Hosting() {
+	if r.hosting = h.Hosting(); !r.hosting {
 		r.warnOfUnusedConfig()
 	}
 	served, fail := context.WithCancelCause(ctx)
@@ -145,8 +149,10 @@ func (r *run) host(ctx context.Context) error {
 }
 
 func (r *run) execute(ctx context.Context) error {
-	began := time.Now()
 	return r.withClient(ctx, func(c *client.Client) error {
+		if r.hosting {
+			r.noteLeftovers(ctx, c)
+		}
 		b, err := r.begin(ctx, c)
 		if err != nil {
 			return err
@@ -163,7 +169,7 @@ func (r *run) execute(ctx context.Context) error {
 		} else if err != nil {
 			return err
 		}
-		r.note("%s in %s", display.Counts(r.stderr, counts), display.Span(events.Duration(time.Since(began))))
+		r.note("%s in %s", display.Counts(r.stderr, counts), display.Span(events.TimeOf(time.Now()).Sub(r.began)))
 		err = r.nameFailures(ctx, c, b.Selector(), counts)
 		if id := b.Selector().Submission; counts.Failed > 0 && id != 0 && !r.halt && r.interrupted.Err() == nil {
 			r.note("To run only what failed: muster retry --run --submission %d", id)
@@ -173,6 +179,15 @@ func (r *run) execute(ctx context.Context) error {
 		}
 		return err
 	})
+}
+
+// noteLeftovers warns of other unfinished jobs, which a dispatcher that was just started takes up too.
+func (r *run) noteLeftovers(ctx context.Context, c *client.Client) {
+	status, err := c.Status(ctx, events.StatusQuery{Limit: 1})
+	if err == nil && status.Counts.Live() > 0 && status.Jobs[0].Submitted < r.began {
+		r.warn("this data folder has %s from before, which this run takes up too: see muster status",
+			display.Plural(status.Counts.Live(), "unfinished job"))
+	}
 }
 
 func (r *run) printStall(j events.JobStatus) {
