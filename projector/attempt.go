@@ -119,7 +119,9 @@ func (s *State) useSlot(i *Instance, j *Job, n int) {
 	if is, nested := j.class.Supervisor(); is {
 		i.supervising = apply(i.supervising, need)
 		i.supervisors += n
-		if !nested {
+		if nested {
+			s.fleet.nested += n
+		} else {
 			s.fleet.supervisors += n
 		}
 	}

@@ -23,8 +23,8 @@ type fleetIndex struct {
 	// supervised has the cloud instances that run a supervisor and are not held, by Seq.
 	supervised btree.Map[uint64, *Instance]
 
-	hosts, held               int
-	slots, supervisors, ahead int
+	hosts, held                       int
+	slots, supervisors, nested, ahead int
 }
 
 func newFleetIndex() fleetIndex {
@@ -215,3 +215,6 @@ func (s *State) Size() (cloud, hosts int) {
 func (s *State) Load() (slots, supervisors, ahead int) {
 	return s.fleet.slots, s.fleet.supervisors, s.fleet.ahead
 }
+
+// Nested counts the slots that hold a supervisor that another one submitted.
+func (s *State) Nested() int { return s.fleet.nested }

@@ -61,7 +61,7 @@ func (p *pass) request(j *projector.Job, lane *projector.Lane, o *offer) {
 		p.wait(j, lane, block)
 		return
 	}
-	id := events.InstanceID("i-" + strconv.FormatUint(p.state.Requests()+1, 10))
+	id := p.nextInstance()
 	p.emit(&events.InstanceRequested{
 		InstanceHeader: events.InstanceHeader{Instance: id, InstanceType: o.name, Cause: events.CauseDemand},
 		Machine:        o.machine,
@@ -69,6 +69,10 @@ func (p *pass) request(j *projector.Job, lane *projector.Lane, o *offer) {
 	p.requested = true
 	p.survey(p.state.Instance(id))
 	p.mapTo(j, p.berths[len(p.berths)-1])
+}
+
+func (p *pass) nextInstance() events.InstanceID {
+	return events.InstanceID("i-" + strconv.FormatUint(p.state.Requests()+1, 10))
 }
 
 // waitInLine makes a job the next in line for room in these quota groups, or

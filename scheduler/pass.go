@@ -41,11 +41,12 @@ type pass struct {
 
 	verdicts []verdict
 	// passedRefused says that a job was passed over because the cloud has already refused it.
-	passedRefused, requested bool
+	passedRefused, requested, assigned bool
 }
 
 // schedule runs a pass and records its outcome.
 func (s *Scheduler) schedule() {
+	before := s.state.Seq()
 	p := s.runPass()
 	if p.passedRefused && !p.requested {
 		clear(s.refused)
@@ -53,8 +54,15 @@ func (s *Scheduler) schedule() {
 	}
 	p.makeRoom()
 	p.assignAhead()
+	decided := s.state.Seq() != before
 	p.explain()
-	s.passed = s.state.Seq()
+	// What a pass decides can change the case of a job that it has already visited, so
+	// another follows: with the answer to an assignment or a request, or else at once.
+	if !decided {
+		s.passed = s.state.Seq()
+	} else if !p.requested && !p.assigned {
+		s.wakeAt(s.now)
+	}
 	s.liftLimit(p.limits.concurrencyHeld)
 }
 

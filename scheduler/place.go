@@ -42,11 +42,16 @@ func (p *pass) survey(i *projector.Instance) {
 func (b *berth) compare(o *berth) int {
 	share := func(free, all int64) float64 { return float64(all-free) / float64(max(all, 1)) }
 	m, n := b.instance.Machine(), o.instance.Machine()
+	byMemory := cmp.Compare(share(int64(o.free.Memory), int64(n.Memory)), share(int64(b.free.Memory), int64(m.Memory)))
+	if b.instance.Host() {
+		// Hosts of all memory sizes share a pool, which has them in this order.
+		byMemory = cmp.Compare(b.free.Memory, o.free.Memory)
+	}
 	return cmp.Or(
 		trueFirst(b.instance.Host(), o.instance.Host()),
 		trueFirst(b.ready, o.ready),
 		cmp.Compare(share(int64(o.free.CPUs), int64(n.CPUs)), share(int64(b.free.CPUs), int64(m.CPUs))),
-		cmp.Compare(share(int64(o.free.Memory), int64(n.Memory)), share(int64(b.free.Memory), int64(m.Memory))),
+		byMemory,
 		cmp.Compare(o.jobs, b.jobs),
 		cmp.Compare(m.Price, n.Price),
 		trueFirst(b.instance.ProviderID() != "", o.instance.ProviderID() != ""),
@@ -119,6 +124,7 @@ func (p *pass) takesMore(jobs int) bool {
 func (p *pass) assign(j *projector.Job, i *projector.Instance, slot uint64) {
 	p.lock(j)
 	p.emit(&events.JobAssigned{JobHeader: about(j), Instance: i.ID(), Attempt: j.Attempts() + 1, Slot: slot})
+	p.assigned = true
 	p.poke(i)
 }
 

@@ -34,7 +34,7 @@ type Scheduler struct {
 
 	plans map[events.SubmissionID]*plan.Bound // nil while loading
 	fits  fitCache
-	// passed is the log's length after the last pass, and passAgain when time alone may change its outcome.
+	// passed is the log's length after the last pass that decided nothing, and passAgain when time alone may change its outcome.
 	passed    uint64
 	passAgain events.Time
 	// refused has the jobs that were refused while the quota allowed nothing, in this round of tries.
@@ -92,18 +92,8 @@ func (s *Scheduler) Begin(now events.Time) {
 
 // Decide does all that is due, and ends the turn.
 func (s *Scheduler) Decide() Decision {
-	s.addJobs()
-	s.settleJobs()
-	s.fireTimers()
-	if !s.state.Paused() {
-		s.sweepSilence()
-		s.tendInstances()
-	}
-	s.raiseLimit()
-	s.refile()
-	if s.passed != s.state.Seq() || s.passAgain != 0 && s.passAgain <= s.now {
-		s.schedule()
-	}
+	s.catchUp()
+	s.passIfDue()
 	s.wakeAt(s.passAgain)
 	if s.state.Unsettled() != nil {
 		s.wakeAt(s.now)
@@ -117,6 +107,25 @@ func (s *Scheduler) Decide() Decision {
 	}
 	s.collectPokes()
 	return s.out
+}
+
+// catchUp writes the events that jobs and instances are owed, whatever a pass then decides.
+func (s *Scheduler) catchUp() {
+	s.addJobs()
+	s.settleJobs()
+	s.fireTimers()
+	if !s.state.Paused() {
+		s.sweepSilence()
+		s.tendInstances()
+	}
+	s.raiseLimit()
+	s.refile()
+}
+
+func (s *Scheduler) passIfDue() {
+	if s.passed != s.state.Seq() || s.passAgain != 0 && s.passAgain <= s.now {
+		s.schedule()
+	}
 }
 
 // emit adds an event to the turn and applies it. An event that the fold refuses is a bug here, and panics.

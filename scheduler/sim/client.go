@@ -35,10 +35,22 @@ func (w *world) request(apply func(*scheduler.Scheduler) error, done func()) {
 				} else if done != nil {
 					done()
 				}
+				if w.requests == 0 {
+					doAll(&w.postponed)
+				}
 			},
 		})
 	}
 	send()
+}
+
+// doAll empties a list of things to do, which may put themselves back on it.
+func doAll(list *[]func()) {
+	due := *list
+	*list = nil
+	for _, do := range due {
+		do()
+	}
 }
 
 // unsentOr sends a request again: to the next dispatcher to start if there is none, and else in a moment.
@@ -91,26 +103,18 @@ func (w *world) submit(p *parcel, by string, parent events.JobID, done func(even
 	})
 }
 
+// submitMembers submits once the earlier jobs that the members name have their
+// IDs, which takes a while if the dispatcher is down.
 func (w *world) submitMembers(path string, members []member, parent events.JobID, done func(events.Ranges)) {
-	own := func(name string) bool {
-		return slices.ContainsFunc(members, func(m member) bool { return m.spec.Name == name || m.group == name })
-	}
-	unanswered := false
 	p, err := planOf(path, members, w.config.JobDefaults, func(name string) (refs []string, known bool) {
 		for _, r := range w.named[name] {
 			refs = append(refs, r.String())
 		}
-		unanswered = unanswered || refs == nil && w.requests > 0 && !own(name)
 		return refs, refs != nil
 	})
 	switch {
-	case err != nil && unanswered:
-		// It names jobs whose submission has no answer yet, as while the dispatcher is down.
-		w.steps++
-		w.after(events.Second, func() {
-			w.steps--
-			w.submitMembers(path, members, parent, done)
-		})
+	case err != nil && w.requests > 0:
+		w.postponed = append(w.postponed, func() { w.submitMembers(path, members, parent, done) })
 	case err != nil:
 		w.failure = err
 	default:

@@ -55,11 +55,7 @@ func (w *world) lead() {
 		s.Lead(scheduler.Leader{Cluster: cluster, Name: "simulator"}, public(config))
 	})
 	w.leaders = append(w.leaders, l)
-	unsent := w.unsent
-	w.unsent = nil
-	for _, send := range unsent {
-		send()
-	}
+	doAll(&w.unsent)
 }
 
 // public leaves out of a configuration what may be secret. No simulated job needs it.

@@ -23,8 +23,8 @@ type world struct {
 	parcels map[string]*parcel
 	// leaders has the dispatchers that take themselves to lead, the newest last.
 	leaders []*leader
-	// unsent has the requests that wait for a dispatcher to start.
-	unsent []func()
+	// unsent has the requests that wait for a dispatcher to start, and postponed the submissions that wait for the others' answers.
+	unsent, postponed []func()
 
 	cloud  *provider
 	agents map[events.InstanceID]*agent
@@ -163,7 +163,7 @@ func (w *world) over() bool {
 	}
 	state := w.leaders[0].state
 	instances, _ := state.Size()
-	return state.Counts().Live()+len(state.Adding())+instances == 0
+	return state.Counts().Live()+len(state.Adding())+instances == 0 && state.Seq() == uint64(len(w.log))
 }
 
 // stuck reports whether jobs or instances will by then have stood still for so long that no time-out is left to move them.

@@ -1,0 +1,210 @@
+package scheduler
+
+import (
+	"bytes"
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	gocmp "github.com/google/go-cmp/cmp"
+
+	"github.com/muster/muster/cloud"
+	"github.com/muster/muster/events"
+	"github.com/muster/muster/events/wire"
+	"github.com/muster/muster/projector"
+	"github.com/muster/muster/scheduler/internal/plan"
+)
+
+var seeds = flag.Uint64("seeds", 30, "how many random workloads to try")
+
+// TestThePassEqualsTheReference runs the reference on a copy of the state in every
+// turn, also those in which the real pass is skipped. So it also finds a missed wake-up.
+func TestThePassEqualsTheReference(t *testing.T) {
+	for seed := range *seeds {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			t.Parallel()
+			w := &workload{t: t, r: rand.New(rand.NewPCG(seed, 1)), s: New(projector.New())}
+			now := events.Time(events.Hour)
+			w.s.Begin(now)
+			w.s.Lead(Leader{Cluster: "test"}, w.config())
+			for range 150 {
+				w.s.catchUp()
+				w.comparePass()
+				decision := w.s.Decide()
+				w.log = append(w.log, decision.Events...)
+				w.creates, w.destroys = append(w.creates, decision.Create...), append(w.destroys, decision.Destroy...)
+				now = now.Add(pick(w.r, 0, events.Second, 5*events.Second, 30*events.Second))
+				w.s.Begin(now)
+				for range w.r.IntN(5) {
+					w.act()
+				}
+			}
+		})
+	}
+}
+
+func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
+
+// workload plays users, agents and the cloud at random.
+type workload struct {
+	t        *testing.T
+	r        *rand.Rand
+	s        *Scheduler
+	log      []events.Event
+	creates  []cloud.Launch
+	destroys []cloud.Machine
+}
+
+func (w *workload) must(err error) {
+	w.t.Helper()
+	if err != nil {
+		w.t.Fatal(err)
+	}
+}
+
+func (w *workload) copyOfScheduler() *Scheduler {
+	var snapshot bytes.Buffer
+	w.must(w.s.state.WriteSnapshot(&snapshot))
+	state, err := projector.ReadSnapshot(&snapshot)
+	w.must(err)
+	s := New(state)
+	s.now, s.refused = w.s.now, maps.Clone(w.s.refused)
+	for id, c := range w.s.contacts {
+		s.contacts[id] = new(*c)
+	}
+	return s
+}
+
+func summaries(list []events.Event) (lines []string) {
+	for _, e := range list {
+		lines = append(lines, events.Summary(e))
+	}
+	return lines
+}
+
+func (w *workload) comparePass() {
+	model, before := w.copyOfScheduler(), len(w.s.out.Events)
+	reasons := referencePass(model)
+	w.s.passIfDue()
+	decided := slices.DeleteFunc(slices.Clone(w.s.out.Events[before:]), func(e events.Event) bool {
+		return strings.HasPrefix(string(e.Kind()), "cluster.")
+	})
+	problem := gocmp.Diff(summaries(model.out.Events), summaries(decided))
+	for _, id := range slices.Sorted(maps.Keys(reasons)) {
+		if got := w.s.state.Block(w.s.state.Job(id)); got.Reason != reasons[id] {
+			problem += fmt.Sprintf("job %d waits for %+v, and in the reference for %s\n", id, got, reasons[id])
+		}
+	}
+	if problem != "" {
+		log := summaries(slices.Concat(w.log, w.s.out.Events))
+		w.t.Fatalf("the pass differs (-reference +real):\n%s\nafter:\n%s", problem, strings.Join(log[max(0, len(log)-40):], "\n"))
+	}
+}
+
+func (w *workload) config() events.Config {
+	kind := func(name, group string, cpus events.CPUs, memory events.Bytes, gpus int, price float64) events.InstanceType {
+		size := events.Resources{CPUs: cpus * events.CPU, Memory: memory * events.GiB, GPUs: gpus}
+		return events.InstanceType{Name: name, Machine: events.Machine{Resources: size, Price: price, Spot: group == "spot", QuotaGroup: group}}
+	}
+	config := events.DefaultConfig()
+	config.InstanceTypes = []events.InstanceType{
+		kind("S", "standard", 2, 8, 0, 0.1), kind("M", "standard", 2, 16, 0, 0.14), kind("L", "standard", 8, 32, 0, 0.4),
+		kind("P", "spot", 4, 16, 0, 0.05), kind("G", "gpu", 4, 16, 1, 1),
+	}
+	config.MaxInstances, config.MaxJobs = pick(w.r, 1, 3, 6, 20), pick(w.r, 0, 0, 0, 8)
+	config.MaxCreates, config.JobsPerInstance = pick(w.r, 2, 16), pick(w.r, 0, 0, 3)
+	if w.r.IntN(10) == 0 {
+		config.Driver = events.DriverNone
+	}
+	return config
+}
+
+func (w *workload) act() {
+	s, r := w.s, w.r
+	someJob := events.Selector{Jobs: events.IDs(1 + events.JobID(r.Uint64N(uint64(s.state.LastJob())+1)))}
+	// Some of the commands are refused, as for a job that there is not. That is part of the workload.
+	switch n := r.IntN(100); {
+	case n < 12 && s.state.Counts().Live() < 40:
+		w.submit()
+	case n < 35:
+		w.answerCloud()
+	case n < 90:
+		w.report()
+	case n < 93:
+		_, _ = s.Update("", events.Update{Selector: someJob, Priority: new(pick(r, 0, 1, 500, 900))})
+	case n < 95:
+		_, _ = s.Cancel("", someJob)
+	case n < 96:
+		s.Overload("", events.CauseOverload, "")
+	case n < 97:
+		s.Configure("", w.config())
+	case n < 98:
+		size := events.Resources{CPUs: pick[events.CPUs](r, 1, 4, 8) * events.CPU, Memory: pick[events.Bytes](r, 4, 16) * events.GiB}
+		_ = s.Report(events.InstanceID(fmt.Sprint("lab", s.state.Seq())), &wire.Report{Version: wire.Version, Incarnation: "1", Host: &events.Machine{Resources: size}})
+	case len(s.state.Instances()) > 0:
+		_ = s.SetMode("", pick(r, s.state.Instances()...).ID(), pick(r, events.ModeHold, events.ModeDrain, events.ModeRun, events.ModeKill))
+	}
+}
+
+func (w *workload) submit() {
+	var sub events.Submission
+	for range 1 + w.r.IntN(3) {
+		spec := pick(w.r,
+			events.JobSpec{}, events.JobSpec{CPUs: new(2 * events.CPU)}, events.JobSpec{CPUs: new(6 * events.CPU)},
+			events.JobSpec{CPUs: new(events.CPU / 2), Memory: new(6 * events.GiB)}, events.JobSpec{Memory: new(12 * events.GiB)},
+			events.JobSpec{GPUs: new(1)}, events.JobSpec{Spot: events.SpotAllow}, events.JobSpec{Spot: events.SpotOnly},
+			events.JobSpec{Supervisor: new(true)}, events.JobSpec{Supervisor: new(true), CPUs: new(events.CPU)}, events.JobSpec{MaxParallel: 2},
+		)
+		spec.Command, spec.Array = events.Command{"true"}, pick(w.r, "", "1-2", "1-5")
+		spec.Priority, spec.Retries = new(pick(w.r, 1, 500, 500, 900)), new(1)
+		sub.Jobs = append(sub.Jobs, spec)
+	}
+	p, _, err := plan.New(&sub, events.JobSpec{})
+	w.must(err)
+	var parent events.JobID
+	for _, i := range w.s.state.Instances() {
+		for a := range i.Attempts(0) {
+			if isSupervisor(a.Job()) && a.Job().Doom() == "" && w.r.IntN(2) == 0 {
+				parent = a.Job().ID()
+			}
+		}
+	}
+	_, err = w.s.Submit(Submission{Plan: p, Parent: parent})
+	w.must(err)
+}
+
+func (w *workload) answerCloud() {
+	for _, m := range w.destroys {
+		w.s.Destroyed(m, nil)
+	}
+	answered := w.r.IntN(len(w.creates)*2 + 1)
+	for _, launch := range w.creates[:min(answered, len(w.creates))] {
+		refusal := pick(w.r, nil, nil, nil, nil, nil, nil, nil, &cloud.Refusal{Class: events.CauseQuota}, &cloud.Refusal{Class: events.CauseQuota, Group: true},
+			&cloud.Refusal{Class: pick(w.r, events.CauseCapacity, events.CauseThrottled, events.CauseError)})
+		w.s.Created(launch.Instance, "vm-"+string(launch.Instance), refusal)
+	}
+	w.creates, w.destroys = w.creates[min(answered, len(w.creates)):], nil
+}
+
+// report has some agents say that attempts have started or ended.
+func (w *workload) report() {
+	for _, i := range w.s.state.Instances() {
+		if w.r.IntN(2) == 0 {
+			continue
+		}
+		report := wire.Report{Version: wire.Version, Incarnation: "1"}
+		for a := range i.Attempts(0) {
+			report.Holds = append(report.Holds, a.Ticket())
+			report.News = append(report.News, wire.News{Ticket: a.Ticket(), Phase: wire.Started})
+			if w.r.IntN(5) == 0 {
+				result := events.Result{ExitCode: new(pick(w.r, 0, 0, 0, 1)), Runtime: events.Minute}
+				report.News = append(report.News, wire.News{Ticket: a.Ticket(), Phase: wire.Ended, Cause: events.CauseExit, Result: result})
+			}
+		}
+		w.must(w.s.Report(i.ID(), &report))
+	}
+}
