@@ -58,6 +58,7 @@ func TestOneDispatcherToADataFolder(t *testing.T) {
 	w := newWorld(t)
 	w.serve(oneSlot)
 	contains(t, w.exits(1, "serve", "--listen", freeAddress(t), "--http", freeAddress(t)).stderr.String(), w.path("data"))
+	contains(t, w.exits(1, "serve", "--data", "other", "--listen", w.listen, "--http", "").stderr.String(), "in use", "--listen")
 	w.muster("run", "true")
 }
 

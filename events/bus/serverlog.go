@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"net"
 
 	"github.com/nats-io/nats.go"
 
@@ -29,8 +30,14 @@ func (l *serverLog) Warnf(format string, args ...any)   { l.write(slog.LevelWarn
 func (l *serverLog) Errorf(format string, args ...any)  { l.write(slog.LevelWarn, format, args) }
 
 func (l *serverLog) Fatalf(format string, args ...any) {
+	err := fmt.Errorf(format, args...)
+	for _, arg := range args {
+		if failure, ok := arg.(*net.OpError); ok {
+			err = fmt.Errorf("%w; choose another address with --listen", failure)
+		}
+	}
 	select {
-	case l.fatal <- fmt.Errorf(format, args...):
+	case l.fatal <- err:
 	default:
 		l.write(slog.LevelError, format, args)
 	}

@@ -64,7 +64,21 @@ func parseTime(text string, now time.Time) (time.Time, error) {
 			return t, nil
 		}
 	}
-	return time.Time{}, errors.New(`give a sequence such as 41, a time such as 2030-01-31T15:00:00Z, or "10m ago"`)
+	for _, layout := range []string{time.TimeOnly, "15:04"} {
+		if clock, err := time.Parse(layout, text); err == nil {
+			return lastAt(clock, now), nil
+		}
+	}
+	return time.Time{}, errors.New(`give a sequence such as 41, a time such as 15:00 or 2030-01-31T15:00:00Z, or "10m ago"`)
+}
+
+// lastAt is the latest time, up to now, at which the local clock showed that time of day.
+func lastAt(clock, now time.Time) time.Time {
+	t := time.Date(now.Year(), now.Month(), now.Day(), clock.Hour(), clock.Minute(), clock.Second(), 0, now.Location())
+	if t.After(now) {
+		return t.AddDate(0, 0, -1)
+	}
+	return t
 }
 
 func (m *moment) given() bool { return m.text != "" }

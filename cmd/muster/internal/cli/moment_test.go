@@ -25,13 +25,15 @@ func TestMomentsAsPeopleTypeThem(t *testing.T) {
 		"2030-01-29t15:00:00z":      utc(29, 15, 0),
 		"2030-01-29 15:00:00+01:00": utc(29, 14, 0),
 		"2030-01-29 15:00":          utc(29, 13, 0),
+		"9:30":                      utc(31, 7, 30),
+		"15:00:00":                  utc(30, 13, 0),
 		"2030-01-29":                utc(28, 22, 0),
 	} {
 		if got, err := parseMoment(text, now); err != nil || got.Moment != want || !got.given() {
 			t.Errorf("%q is %+v, %v; want %+v", text, got, err, want)
 		}
 	}
-	for _, text := range []string{"", "-1", "10 ago", "ago", "15:00:00", "teatime", "2030-02-30", "0001-01-01", "9999-01-01"} {
+	for _, text := range []string{"", "-1", "10 ago", "ago", "25:00", "teatime", "2030-02-30", "0001-01-01", "9999-01-01"} {
 		if got, err := parseMoment(text, now); err == nil {
 			t.Errorf("%q was taken for %+v", text, got)
 		}
