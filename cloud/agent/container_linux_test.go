@@ -6,6 +6,8 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"os/exec"
 	"path"
@@ -105,6 +107,21 @@ func (p *podman) registry(t *testing.T, asked *atomic.Int32, release chan struct
 	}))
 	t.Cleanup(server.Close)
 	return strings.TrimPrefix(server.URL, "http://")
+}
+
+// neverWaits is the engine behind a proxy that leaves every wait for a container unanswered.
+func (p *podman) neverWaits(t *testing.T) (host string) {
+	engine := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: "engine"})
+	engine.Transport = &http.Transport{Dial: func(string, string) (net.Conn, error) { return net.Dial("unix", p.dir+"/engine.sock") }}
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if path.Base(request.URL.Path) == "wait" {
+			<-request.Context().Done()
+			return
+		}
+		engine.ServeHTTP(w, request)
+	}))
+	t.Cleanup(proxy.Close)
+	return "tcp://" + proxy.Listener.Addr().String()
 }
 
 // boxed is a shell line in a container that has the rig's folder at /work.
@@ -223,6 +240,11 @@ func TestContainers(t *testing.T) {
 			contains(t, a.End.Message, c.message)
 			contains(t, string(a.Stderr), c.message)
 		}
+	})
+
+	test("an engine that misses the end", func(t *testing.T, r *rig) {
+		r.spawn("DOCKER_HOST=" + engine.neverWaits(t))
+		ends(t, r.run(r.boxed("echo out; exit 5")), "exit 5", "out\n")
 	})
 
 	test("adoption after the agent is killed", func(t *testing.T, r *rig) {

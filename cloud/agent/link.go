@@ -24,6 +24,8 @@ const (
 	// deniedFor is how long the bus must keep refusing a credential that once
 	// worked for the agent to believe it.
 	deniedFor = 30 * time.Second
+	// remindEvery is how often an agent that has never connected says why.
+	remindEvery = time.Minute
 )
 
 // connection is a connection to the bus, with what its callbacks have learned.
@@ -85,6 +87,14 @@ func ask[Request, Answer any](ctx context.Context, c *connection, subject string
 
 func (a *agent) connect(ctx context.Context) (*connection, error) {
 	target := bus.Target{Data: a.opts.Data, Server: a.opts.Server, Credential: a.opts.Credential, Instance: a.opts.Instance, Wait: true}
+	// A dispatcher that is just starting is not worth a warning.
+	next := time.Now().Add(farewell)
+	target.Waiting = func(err error) {
+		if time.Now().After(next) {
+			next = time.Now().Add(remindEvery)
+			a.log.Warn("waiting for the dispatcher", "error", err)
+		}
+	}
 	var err error
 	if target.Credential, err = bus.Redeem(ctx, target, a.folder.path); err != nil {
 		return nil, err
@@ -110,9 +120,7 @@ func (a *agent) connect(ctx context.Context) (*connection, error) {
 
 // link reports to the dispatcher and obeys it, until ctx ends or it has the agent's last report.
 func (a *agent) link(ctx context.Context) {
-	notice := time.AfterFunc(farewell, func() { a.log.Info("waiting for the dispatcher") })
 	conn, err := a.connect(ctx)
-	notice.Stop()
 	if err != nil {
 		a.quit(err)
 		return

@@ -2,6 +2,8 @@ package main
 
 import (
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -47,10 +49,37 @@ func TestContainerJobs(t *testing.T) {
 	plain := boxed("--env", "A=given", "--", "sh", "-c", "echo $A $SECRET $PWD; echo kept > /work/file; exit 3")
 	greedy := boxed("--memory", "32M", "--", "tail", "/dev/zero")
 	barred := boxed("--mount", "/etc:/host", "--", "true")
-	endless := boxed("--", "sh", "-c", "echo > /work/up; sleep 600")
-	w.awaitLine("up")
-	w.muster("cancel", endless)
 	w.exits(1, "wait", "--all")
+
+	// A job is preparing while its image is pulled, and fails with what the engine says of it.
+	release := make(chan struct{})
+	registry := httptest.NewServer(http.HandlerFunc(func(answer http.ResponseWriter, r *http.Request) {
+		select {
+		case <-release:
+			http.NotFound(answer, r)
+		case <-t.Context().Done():
+		}
+	}))
+	t.Cleanup(registry.Close)
+	image := registry.Listener.Addr().String() + "/absent:1"
+	absent := w.submit("--image", image, "--", "true")
+	w.eventually("the job is preparing", func() bool { return w.job(absent).Reason == "preparing" })
+	close(release)
+	contains(t, w.exits(1, "wait", absent).stderr.String(), "getting the image "+image)
+
+	// The agent that replaces a killed one adopts its containers, and can still end them.
+	agent := w.muster("run", "--", "sh", "-c", agentOfJob)
+	adopted := boxed("--", "sh", "-c", "echo one; echo ran >> /work/runs; "+until("/work/go")+"; echo two")
+	endless := boxed("--", "sh", "-c", "echo > /work/up; sleep 600")
+	w.awaitLine("runs")
+	w.awaitLine("up")
+	w.shell("kill -9 " + agent)
+	w.muster("cancel", endless)
+	w.write("go", "")
+	w.exits(1, "wait", adopted, endless)
+	equal(t, "the adopted job's story", w.story(adopted), "added locked assigned started succeeded")
+	equal(t, "the adopted job's output", w.muster("logs", adopted), "one\ntwo\n")
+	equal(t, "its runs", w.read("runs"), "ran\n")
 
 	equal(t, "output", w.muster("logs", plain), "given /home\n")
 	equal(t, "exit code", w.job(plain).ExitCode, new(3))

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -57,7 +56,7 @@ func TestAHostWakesTheJobsThatItFitsAndDrainsOnSIGTERM(t *testing.T) {
 	w.muster("wait", late)
 }
 
-func TestAJobIsRetriedWhenItsAgentIsStoppedOrKilled(t *testing.T) {
+func TestASecondSignalOrAnOperatorEndsAHostsJobsForARetry(t *testing.T) {
 	w := newWorld(t)
 	w.serve(hostsOnly)
 	host := w.join("a")
@@ -71,21 +70,19 @@ func TestAJobIsRetriedWhenItsAgentIsStoppedOrKilled(t *testing.T) {
 
 	host = w.join("a")
 	pid = w.awaitLine("pid.2")
-	host.kill()
-	w.eventually("the second attempt ends", func() bool { return !alive(pid) })
+	w.muster("instances", "kill", "a")
+	host.exits(0)
+	equal(t, "the second attempt is alive", alive(pid), false)
 	w.join("a")
 	w.muster("wait", job)
-	var causes []events.Cause
-	for _, e := range w.events("--job", job, "--type", "job.unlocked") {
-		causes = append(causes, e.Cause)
-	}
-	equal(t, "causes", causes, slices.Repeat([]events.Cause{events.CauseAgentRestarted}, 2))
 }
 
-func TestAHostRidesOutADispatcherRestart(t *testing.T) {
+func TestAHostWaitsForItsDispatcherAndRidesOutARestart(t *testing.T) {
 	w := newWorld(t)
+	host := w.start("agent", "--server", "nats://"+w.listen, "--name", "a")
+	host.says("waiting for the dispatcher")
+	host.says("no dispatcher is running at nats://" + w.listen)
 	dispatcher := w.serve(hostsOnly)
-	w.join("a")
 	job := w.submit("--", "sh", "-c", "echo ran >> runs; "+until("go")+"; echo done; echo > ended")
 	w.awaitLine("runs")
 	dispatcher.kill()

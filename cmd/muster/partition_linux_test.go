@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -43,28 +44,40 @@ func (m machine) run(line string) string {
 	return strings.TrimSpace(m.start(line).exits(0).stdout.String())
 }
 
-func TestHostsRideOutAPartitionOrAreReplacedAndReturn(t *testing.T) {
-	needRoot(t)
+// newLAN makes a head at 10.0.0.1, and the named machines on its bridge lan, each through a port to-NAME.
+func (w *world) newLAN(names ...string) (head machine, others map[string]machine) {
+	w.t.Helper()
+	needRoot(w.t)
 	for _, program := range []string{"ip", "unshare", "nsenter"} {
-		need(t, program)
+		need(w.t, program)
 	}
 	if out, err := exec.Command("unshare", "--net", "true").CombinedOutput(); err != nil && os.Getenv("CI") == "" {
-		t.Skipf("this needs the right to make network namespaces: %s", out)
+		w.t.Skipf("this needs the right to make network namespaces: %s", out)
 	}
-	w := newWorld(t)
-	head, hosts := w.newMachine(), map[string]machine{"a": w.newMachine(), "b": w.newMachine()}
+	head, others = w.newMachine(), map[string]machine{}
 	head.run("ip link add lan type bridge; ip address add 10.0.0.1/24 dev lan; ip link set lan up")
-	for i, name := range []string{"a", "b"} {
-		head.run(fmt.Sprintf("ip link add to-%s type veth peer name eth0 netns %s; ip link set to-%[1]s master lan up", name, hosts[name].pid))
-		hosts[name].run(fmt.Sprintf("ip address add 10.0.0.%d/24 dev eth0; ip link set eth0 up", i+2))
+	for i, name := range names {
+		others[name] = w.newMachine()
+		head.run(fmt.Sprintf("ip link add to-%s type veth peer name eth0 netns %s; ip link set to-%[1]s master lan up", name, others[name].pid))
+		others[name].run(fmt.Sprintf("ip address add 10.0.0.%d/24 dev eth0; ip link set eth0 up", i+2))
 	}
+	return head, others
+}
+
+// impatient soon gives up on a silent host.
+const impatient = "driver: none\nbackoff: {initial: 50ms}\ntimeouts: {silent: 4s}\n"
+
+func TestHostsRideOutAPartitionOrAreReplacedAndReturn(t *testing.T) {
+	w := newWorld(t)
+	head, hosts := w.newLAN("a", "b")
 	// A host that is taken off the bridge sees no error: its packets vanish.
 	cut, heal := "ip link set to-a nomaster", "ip link set to-a master lan"
 	w.write("muster.yaml", hostsOnly)
 	dispatcher := head.start("exec muster serve --listen 10.0.0.1:4222 --config muster.yaml")
-	head.run("until muster credentials join >join.txt 2>/dev/null; do kill -0 " + fmt.Sprint(dispatcher.cmd.Process.Pid) + "; sleep 0.1; done")
+	dispatcher.says("to join a host")
+	command := regexp.MustCompile(`muster agent [^"]*`).FindString(dispatcher.stderr.String())
 	join := func(name string) {
-		line := fmt.Sprintf("export MUSTER_DATA=$PWD/%s; exec %s --name %[1]s --cpus 1", name, strings.TrimSpace(w.read("join.txt")))
+		line := fmt.Sprintf("export MUSTER_DATA=$PWD/%s; exec %s --name %[1]s --cpus 1", name, command)
 		hosts[name].start(line).says("reporting to the dispatcher")
 	}
 	join("a")
@@ -82,7 +95,7 @@ func TestHostsRideOutAPartitionOrAreReplacedAndReturn(t *testing.T) {
 	stale := w.awaitLine("pid.a")
 	head.run(cut)
 	join("b")
-	w.write("muster.yaml", "driver: none\nbackoff: {initial: 50ms}\ntimeouts: {silent: 4s}\n")
+	w.write("muster.yaml", impatient)
 	head.run("muster reload; muster wait " + job)
 	equal(t, "the stale attempt is alive during the partition", alive(stale), true)
 	head.run(heal)

@@ -39,11 +39,14 @@ type Target struct {
 	Instance events.InstanceID
 	// Wait keeps trying while there is no dispatcher.
 	Wait bool
+	// Waiting, if set, is told of each failure after which the first connection is tried again.
+	Waiting func(error)
 }
 
-// Connect returns a connection that reconnects by itself for ever, and with a
-// data folder to whichever port its dispatcher then has. It waits for a
-// dispatcher that is starting on the folder. ctx bounds only the first connection.
+// Connect returns a connection that reconnects by itself, and with a data folder
+// to whichever port its dispatcher then has. A client's closes once its credential
+// has ended: see [Explain]. Connect waits for a dispatcher that is starting on the
+// folder. ctx bounds only the first connection.
 // The error is [ErrNoDispatcher], or has events.CodeDenied for a refused
 // credential or certificate, or events.CodeInvalid for a malformed target.
 //
@@ -58,6 +61,9 @@ func Connect(ctx context.Context, target Target, extra ...nats.Option) (*nats.Co
 		starting := errors.Is(err, errNotReady) && time.Since(began) < startPatience
 		if !starting && (!target.Wait || !errors.Is(err, ErrNoDispatcher)) {
 			return conn, err
+		}
+		if target.Waiting != nil {
+			target.Waiting(err)
 		}
 		if stop := pause(ctx, retryDelay(tries, target.Server == "")); stop != nil {
 			return nil, fmt.Errorf("%w: %w", err, stop)
@@ -97,10 +103,16 @@ func (t Target) try(line string, extra []nats.Option) (*nats.Conn, error) {
 	if c != nil {
 		opts = append(opts, nats.CustomInboxPrefix(c.inbox()))
 	}
+	// An agent has jobs to lose, and decides for itself when to give up.
+	if t.Instance == "" {
+		opts = append(opts, closeWhenRevoked())
+	}
 	conn, err := r.connect(append(opts, extra...)...)
 	switch {
 	case err == nil || events.CodeOf(err) != "":
 		return conn, err
+	case untrusted(err) && c == nil:
+		return nil, denied("%s needs a credential, which also vouches for its certificate: give --credential, or set %s (%v)", r, CredentialEnv, err)
 	case untrusted(err):
 		return nil, denied("not connecting to %s: %v; is the credential this dispatcher's?", r, err)
 	case refused(err) && c == nil:

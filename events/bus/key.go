@@ -50,6 +50,10 @@ func givenKey(given string) (key, error) {
 }
 
 func parseKey(line string) (key, error) {
+	if strings.HasPrefix(line, credentialTag+":") {
+		return nil, events.Errorf(events.CodeInvalid,
+			"this needs the dispatchers' key, not a client's credential: give the file from muster credentials cluster-key, or use --data on the dispatcher's machine")
+	}
 	text, ok := strings.CutPrefix(line, keyTag+":")
 	k, err := base64Text.DecodeString(text)
 	if !ok || err != nil || len(k) != keyBytes {

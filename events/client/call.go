@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"regexp"
 	"time"
@@ -12,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go/micro"
 
 	"github.com/muster/muster/events"
+	"github.com/muster/muster/events/bus"
 )
 
 const (
@@ -19,8 +19,6 @@ const (
 	replyPatience = 5 * time.Second
 	// noticeAfter is how long a call is kept waiting before the user hears of it.
 	noticeAfter = 3 * time.Second
-	// deniedAfter is how long the bus must go on refusing the credential for a call to give up.
-	deniedAfter = 5 * time.Second
 	// headerRoom is kept free in a message for its headers and those that the server adds.
 	headerRoom = 4 << 10
 )
@@ -95,20 +93,13 @@ func (c *Client) room() int { return int(c.conn.MaxPayload()) - headerRoom }
 
 // persist calls try until it succeeds, is refused for good, or ctx ends.
 func (c *Client) persist(ctx context.Context, try func() ([]byte, error)) ([]byte, error) {
-	var troubled, denied time.Time
+	var troubled time.Time
 	noticed := c.options.Notify == nil
 	for delay := 10 * time.Millisecond; ; delay = min(2*delay, 250*time.Millisecond) {
 		body, err := try()
 		code := events.CodeOf(err)
-		switch {
-		case err == nil, code != "" && code != events.CodeUnavailable, c.conn.IsClosed():
-			return body, err
-		case c.conn.IsConnected() || !errors.Is(c.conn.LastError(), nats.ErrAuthorization):
-			denied = time.Time{}
-		case denied.IsZero():
-			denied = time.Now()
-		case time.Since(denied) > deniedAfter:
-			return nil, events.Errorf(events.CodeDenied, "the bus no longer accepts this credential: it was revoked or has ended")
+		if err == nil || code != "" && code != events.CodeUnavailable || c.conn.IsClosed() {
+			return body, bus.Explain(c.conn, err)
 		}
 		if troubled.IsZero() {
 			troubled = time.Now()

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/events"
+	"github.com/muster/muster/events/bus"
 )
 
 // Read yields the events from through to, in order, wherever they are kept. A
@@ -44,7 +45,7 @@ func (j *Journal) Follow(ctx context.Context, from uint64) iter.Seq2[events.Even
 		for next := max(from, 1); ; {
 			err := j.follow(ctx, &next, emit)
 			if j.nc.IsClosed() || (!errors.Is(err, ErrUnavailable) && !errors.Is(err, ErrNoLog)) {
-				return err
+				return bus.Explain(j.nc, err)
 			}
 			if err := pause(ctx, 250*time.Millisecond); err != nil {
 				return err

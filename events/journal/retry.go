@@ -11,6 +11,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/muster/muster/events/bus"
 )
 
 const (
@@ -96,7 +98,7 @@ func (j *Journal) persist(ctx context.Context, try func(context.Context) error) 
 		case outOfSpace(err):
 			return fmt.Errorf("%w on the NATS server: %w", ErrNoSpace, err)
 		case errors.Is(err, nats.ErrConnectionClosed):
-			return fmt.Errorf("%w: %w", ErrUnavailable, err)
+			return bus.Explain(j.nc, fmt.Errorf("%w: %w", ErrUnavailable, err))
 		case !passing(err):
 			return err
 		case errors.Is(last, nats.ErrPermissionViolation) && !errors.Is(last, before):

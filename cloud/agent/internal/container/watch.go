@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/containerd/errdefs"
 	"github.com/moby/moby/api/pkg/stdcopy"
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
@@ -19,6 +20,8 @@ const (
 	exitKilled = 137
 	// drainWithin is how long the output of a container that has ended may take to arrive.
 	drainWithin = 10 * time.Second
+	// lookEvery is the longest that the end of a container goes unnoticed.
+	lookEvery = 10 * time.Second
 )
 
 // Watch names a container, bounds it, and takes what it does.
@@ -210,13 +213,35 @@ func (e *Engine) await(w *Watch, live *output) (*container.State, error) {
 	}
 }
 
+// wait returns when the container has ended. Podman can miss that moment and
+// never answer, so the container is also looked at now and then.
 func wait(api *client.Client, name string) error {
-	waiting := api.ContainerWait(context.Background(), name, client.ContainerWaitOptions{Condition: container.WaitConditionNotRunning})
-	select {
-	case <-waiting.Result:
-		return nil
-	case err := <-waiting.Error:
-		return err
+	ctx, cancel := context.WithCancel(context.Background())
+	var call sync.WaitGroup
+	defer call.Wait()
+	defer cancel()
+	answer := make(chan error, 1)
+	call.Go(func() {
+		waiting := api.ContainerWait(ctx, name, client.ContainerWaitOptions{Condition: container.WaitConditionNotRunning})
+		select {
+		case <-waiting.Result:
+			answer <- nil
+		case err := <-waiting.Error:
+			answer <- err
+		}
+	})
+	for every := time.Second; ; every = min(2*every, lookEvery) {
+		select {
+		case err := <-answer:
+			return err
+		case <-time.After(every):
+		}
+		brief, done := context.WithTimeout(ctx, callWithin)
+		found, err := api.ContainerInspect(brief, name, client.ContainerInspectOptions{})
+		done()
+		if state := found.Container.State; errdefs.IsNotFound(err) || state != nil && !state.Running {
+			return err
+		}
 	}
 }
 
