@@ -75,6 +75,8 @@ type JobStatus struct {
 	Submitted Time       `json:"submitted"`
 	Started   Time       `json:"started,omitempty"`
 	Ended     Time       `json:"ended,omitempty"`
+	// Runtime is how long the attempt that ended the job ran, as its agent measured it.
+	Runtime Duration `json:"runtime,omitempty"`
 }
 
 // Why is a job's status with what a person needs in order to act on it.

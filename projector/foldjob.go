@@ -176,7 +176,7 @@ func (j *Job) end(e *events.JobEnded) error {
 	j.place = place(slices.Index(placeStates[:], e.State))
 	r := j.note()
 	r.Cause, r.ExitCode, r.Message, r.Reason, r.Dependency = e.Cause, e.ExitCode, e.Message, e.Reason, e.Dependency
-	r.Ended, r.Until, r.gates = e.Time, 0, nil
+	r.Ended, r.Runtime, r.Until, r.gates = e.Time, e.Runtime, 0, nil
 	return nil
 }
 

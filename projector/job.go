@@ -61,6 +61,7 @@ type record struct {
 	Dependency     events.JobID
 	Instance       events.InstanceID
 	Started, Ended events.Time
+	Runtime        events.Duration
 
 	attempt *Attempt
 	gates   []*barrier

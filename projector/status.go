@@ -123,7 +123,7 @@ func (s *State) row(j *Job, position int) events.JobStatus {
 		Status: s.describe(j, block, position), Command: events.Printable(j.Command().String(), commandShown),
 		Item: events.Printable(j.item, commandShown), Tags: j.terms.Tags, Submission: u.Submission, Index: index, Parent: u.Parent, By: u.By,
 		Resources: j.class.Needs().Resources, Instance: past.Instance,
-		Submitted: j.submitted, Started: past.Started, Ended: past.Ended,
+		Submitted: j.submitted, Started: past.Started, Ended: past.Ended, Runtime: past.Runtime,
 	}
 	if j.place > running {
 		row.Cause = past.Cause

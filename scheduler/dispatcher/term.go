@@ -228,13 +228,25 @@ func (t *term) post(apply func(*scheduler.Scheduler)) { t.inbox.put(loop.Input{A
 // commit runs apply in the next turn, and returns its error once that turn is committed.
 func (t *term) commit(apply func(*scheduler.Scheduler) error) error {
 	var refusal error
+	var wrote bool
 	done := make(chan error, 1)
 	t.inbox.put(loop.Input{
-		Apply: func(s *scheduler.Scheduler) { refusal = apply(s) },
-		Done:  func(_ *scheduler.Scheduler, err error) { done <- err },
+		Apply: func(s *scheduler.Scheduler) {
+			before := s.State().Seq()
+			refusal = apply(s)
+			wrote = s.State().Seq() != before
+		},
+		Done: func(_ *scheduler.Scheduler, err error) { done <- err },
 	})
 	if err := <-done; err != nil {
 		return uncommitted(err)
+	}
+	// An answer that no commit stands behind has not passed the fence: a leader
+	// that was overtaken would say that there is no such job, or nothing to cancel.
+	if !wrote && !t.bus.Embedded() {
+		if err := t.confirmLead(t.ctx); err != nil {
+			return events.Errorf(events.CodeUnavailable, "confirming the lead: %v", err)
+		}
 	}
 	return refusal
 }

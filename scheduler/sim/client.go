@@ -23,10 +23,11 @@ func (w *world) request(apply func(*scheduler.Scheduler) error, done func()) {
 			return
 		}
 		var refusal error
-		w.leaders[len(w.leaders)-1].put(loop.Input{
+		l := w.leaders[len(w.leaders)-1]
+		l.put(loop.Input{
 			Apply: func(s *scheduler.Scheduler) { refusal = apply(s) },
 			Done: func(_ *scheduler.Scheduler, err error) {
-				if err != nil {
+				if err != nil || !l.confirmLead() {
 					w.unsentOr(send)
 					return
 				}

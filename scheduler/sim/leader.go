@@ -119,7 +119,7 @@ func (l *leader) turn(ctx context.Context) {
 	l.inbox = nil
 	var err error
 	switch l.wake, err = l.loop.Turn(ctx, l.w.now, inputs); {
-	case err == nil:
+	case err == nil && !l.failed:
 		l.w.tellSupervisors(l.state)
 		l.w.weather.turned(l)
 	case !l.failed:
@@ -129,6 +129,12 @@ func (l *leader) turn(ctx context.Context) {
 			l.w.restart(events.Second)
 		}
 	}
+}
+
+// confirmLead ends the term if the log holds an event that it did not write.
+func (l *leader) confirmLead() bool {
+	l.failed = l.failed || l.state.Seq() != uint64(len(l.w.log))
+	return !l.failed
 }
 
 // Append commits behind the fence.
