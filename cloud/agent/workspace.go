@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/muster/muster/events"
@@ -91,6 +92,23 @@ func removeTree(dir string) error {
 	return os.RemoveAll(dir)
 }
 
+// longestArgument is what Linux allows one argument of a program.
+const longestArgument = 128<<10 - 1
+
+// fitShellLine hands sh a line that is too long for one argument in pieces, which it joins again.
+func fitShellLine(command []string) []string {
+	if len(command) != 3 || command[0] != "sh" || command[1] != "-c" || len(command[2]) <= longestArgument {
+		return command
+	}
+	fitted := []string{"sh", "-c", `eval "set --; `, "sh"}
+	for piece := range slices.Chunk([]byte(command[2]), longestArgument) {
+		fitted[2] += fmt.Sprintf("${%d}", len(fitted)-3)
+		fitted = append(fitted, string(piece))
+	}
+	fitted[2] += `"`
+	return fitted
+}
+
 // commandOf is an attempt's command, given where its script is. A script is
 // handed to its interpreter as the kernel would, so it also runs from a disk
 // that is mounted noexec.
@@ -99,7 +117,7 @@ func commandOf(t *attempt, s *setup, scriptPath string) ([]string, error) {
 		if len(t.order.Command) == 0 || t.order.Command[0] == "" {
 			return nil, errors.New("the job has no command")
 		}
-		return t.order.Command, nil
+		return fitShellLine(t.order.Command), nil
 	}
 	line, _, _ := strings.Cut(s.Script, "\n")
 	line, named := strings.CutPrefix(line, "#!")

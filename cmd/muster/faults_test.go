@@ -87,10 +87,15 @@ func TestAFullDiskRefusesSubmissionsAndLetsJobsEnd(t *testing.T) {
 	equal(t, "a known key's job", w.submit("--key", "first", "true"), running)
 	w.write("go", "")
 	w.muster("wait", running)
-	w.muster("cancel", doomed)
 	contains(t, w.exits(1, "submit", "true").stderr.String(), "no space left")
 
+	// With the reserve taken too nothing can be committed, and the log answers.
+	w.shell("cat /dev/zero >> data/filler || true")
+	contains(t, w.exits(1, "cancel", doomed).stderr.String(), "no space left", "may have taken effect")
+	equal(t, "state while nothing is committed", w.job(doomed).State, events.Queued)
+
 	w.check(os.Remove(w.path("data/filler")))
+	w.eventually("it commits again", func() bool { return w.start("cancel", doomed).wait() == 0 })
 	equal(t, "output afterwards", w.muster("run", "echo", "again"), "again\n")
 	equal(t, "runs", w.read("runs"), "ran\n")
 	equal(t, "counts", ask[events.Status](w, "replay", "--verify").Counts, events.Counts{Succeeded: 2, Cancelled: 1})

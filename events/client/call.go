@@ -98,6 +98,9 @@ func (c *Client) persist(ctx context.Context, try func() ([]byte, error)) ([]byt
 	for delay := 10 * time.Millisecond; ; delay = min(2*delay, 250*time.Millisecond) {
 		body, err := try()
 		code := events.CodeOf(err)
+		if code == events.CodeNoSpace && !troubled.IsZero() {
+			return nil, fmt.Errorf("%w. An earlier try may have taken effect: see muster status", err)
+		}
 		if err == nil || code != "" && code != events.CodeUnavailable || c.conn.IsClosed() {
 			return body, bus.Explain(c.conn, err)
 		}

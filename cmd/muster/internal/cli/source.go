@@ -111,10 +111,13 @@ func (s *source) noteStale() {
 	}
 }
 
+// diskFull reports that the dispatcher cannot answer until it can write again. The log still can.
+func diskFull(err error) bool { return events.CodeOf(err) == events.CodeNoSpace }
+
 // Status lists every job that the query asks for.
 func (s *source) Status(ctx context.Context, q events.StatusQuery) (events.Status, error) {
 	if s.live != nil {
-		if status, err := s.live.Status(ctx, q); err != nil || !history.CutShort(&status, &q) {
+		if status, err := s.live.Status(ctx, q); !diskFull(err) && (err != nil || !history.CutShort(&status, &q)) {
 			return status, err
 		}
 	}
@@ -127,7 +130,9 @@ func (s *source) Status(ctx context.Context, q events.StatusQuery) (events.Statu
 
 func (s *source) why(ctx context.Context, id events.JobID) (events.Why, error) {
 	if s.live != nil {
-		return s.live.Why(ctx, id)
+		if why, err := s.live.Why(ctx, id); !diskFull(err) {
+			return why, err
+		}
 	}
 	view, err := s.fold(ctx)
 	if err != nil {
@@ -138,7 +143,9 @@ func (s *source) why(ctx context.Context, id events.JobID) (events.Why, error) {
 
 func (s *source) tally(ctx context.Context, sel events.Selector) (events.Counts, error) {
 	if s.live != nil {
-		return s.live.Tally(ctx, sel)
+		if counts, err := s.live.Tally(ctx, sel); !diskFull(err) {
+			return counts, err
+		}
 	}
 	view, err := s.fold(ctx)
 	if err != nil {
@@ -149,7 +156,9 @@ func (s *source) tally(ctx context.Context, sel events.Selector) (events.Counts,
 
 func (s *source) fleet(ctx context.Context) (events.Fleet, error) {
 	if s.live != nil {
-		return s.live.Instances(ctx)
+		if fleet, err := s.live.Instances(ctx); !diskFull(err) {
+			return fleet, err
+		}
 	}
 	view, err := s.fold(ctx)
 	if err != nil {
