@@ -5,7 +5,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 TESTFLAGS ?=
 
 NATS_CLI := github.com/nats-io/natscli/nats@v0.5.0
-LINTER   := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+LINTER   := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 STAMP     = -X github.com/muster/muster/cmd/muster/internal/cli.version=$(VERSION)
 PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 # What some tests need. They skip without it, unless CI is set.
@@ -51,6 +51,7 @@ dist:
 
 soak:
 	$(GO) test ./scheduler/sim -timeout 0 -run Faults -seeds 5000
+	$(GO) test ./cmd/muster -v -timeout 0 -run 'EveryJobRunsOnce|NoAcknowledgedJob|KilledLeader' -soak
 
 bench: build
 	$(GO) run ./scheduler/internal/bench $(BENCHFLAGS)
