@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 
@@ -92,4 +93,23 @@ func (w *world) warn(id events.InstanceID) {
 		a.report()
 		w.after(spotNotice, func() { w.lose(id) })
 	}
+}
+
+// shutDownIfDone stops the cloud instances without their idle time, as the end of muster run does.
+func (w *world) shutDownIfDone(state *projector.State) {
+	done := func(state *projector.State) bool { return state.Counts().Live()+len(state.Adding()) == 0 }
+	if w.shutdown == nil || !done(state) {
+		return
+	}
+	w.after(*w.shutdown, func() {
+		w.request(func(s *scheduler.Scheduler) (err error) {
+			for _, i := range s.State().Instances() {
+				if !i.Host() && done(s.State()) {
+					err = cmp.Or(err, s.SetMode(user, i.ID(), events.ModeKill))
+				}
+			}
+			return err
+		}, nil)
+	})
+	w.shutdown = nil
 }

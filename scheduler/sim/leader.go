@@ -121,6 +121,7 @@ func (l *leader) turn(ctx context.Context) {
 	switch l.wake, err = l.loop.Turn(ctx, l.w.now, inputs); {
 	case err == nil && !l.failed:
 		l.w.tellSupervisors(l.state)
+		l.w.shutDownIfDone(l.state)
 		l.w.weather.turned(l)
 	case !l.failed:
 		l.w.failure = err

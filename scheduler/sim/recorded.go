@@ -14,7 +14,7 @@ import (
 func Recorded(log iter.Seq2[events.Event, error], config *events.Config) (*Scenario, *Summary, error) {
 	r := recording{
 		scenario: &Scenario{}, keepConfig: config == nil, types: map[string]events.Machine{},
-		jobs: map[events.JobID]*recordedJob{}, created: map[events.InstanceID]events.Time{},
+		jobs: map[events.JobID]*recordedJob{}, created: map[events.InstanceID]events.Time{}, draining: map[events.InstanceID]events.Event{},
 	}
 	summary, err := summarize(func(yield func(events.Event, error) bool) {
 		for e, err := range log {
@@ -46,6 +46,8 @@ type recording struct {
 	keepConfig bool
 	// start is the time of the first submission. What came before it happens at 0.
 	start events.Time
+	// now is the time of the latest event, and lastEnd that of the latest job's end.
+	now, lastEnd events.Time
 	// config is the last one, and types has every recorded type by name.
 	config events.Config
 	types  map[string]events.Machine
@@ -55,29 +57,41 @@ type recording struct {
 	created     map[events.InstanceID]events.Time
 	boots       []events.Duration
 	runtimes    []events.Duration
+	// draining has the event with which each instance that drains began to.
+	draining map[events.InstanceID]events.Event
 }
 
 type recordedSubmission struct {
 	accepted *events.ClusterSubmitted
 	jobs     []*events.JobAdded
 	plan     *plan.Plan
+	// shutdown is how long after the last job's end the fleet was shut down, if it was before the next submission.
+	shutdown *events.Duration
 }
 
 type recordedJob struct {
 	conduct
 	// cutShort is the longest that an attempt ran before it was stopped or lost.
 	cutShort events.Duration
+	// started and stopped are when the attempt that runs began, and was told to stop.
+	started, stopped events.Time
+}
+
+// ranUntil is how long the attempt that runs, if any, has by now.
+func (j *recordedJob) ranUntil(now events.Time) events.Duration {
+	return now.Sub(cmp.Or(j.started, now))
 }
 
 func (r *recording) add(e events.Event, do func(*world)) {
 	var at events.Duration
 	if r.start != 0 {
-		at = e.Head().Time.Sub(r.start)
+		at = max(0, e.Head().Time.Sub(r.start))
 	}
 	r.scenario.steps = append(r.scenario.steps, step{at, do})
 }
 
 func (r *recording) note(e events.Event) error {
+	r.now = e.Head().Time
 	switch e := e.(type) {
 	case *events.ClusterConfigured:
 		r.noteConfig(e)
@@ -90,7 +104,10 @@ func (r *recording) note(e events.Event) error {
 		r.add(e, func(w *world) { r.submit(w, u) })
 	case *events.JobAdded:
 		u := r.submissions[e.Submission-1]
-		u.jobs, r.jobs[e.Job] = append(u.jobs, e), &recordedJob{}
+		added := *e
+		// Here it has no parent, so a nested supervisor would count toward the cap.
+		added.Supervisor = e.Supervisor && u.accepted.Parent == 0
+		u.jobs, r.jobs[e.Job] = append(u.jobs, &added), &recordedJob{}
 	case *events.ClusterCancelling:
 		r.noteCancel(e)
 	case *events.JobUpdated:
@@ -100,9 +117,16 @@ func (r *recording) note(e events.Event) error {
 				CPUs: &e.CPUs, Memory: &e.Memory, Disk: &e.Disk, GPUs: &e.GPUs, Requires: e.Requires, Spot: cmp.Or(e.Spot, events.SpotNever),
 			})
 		})
+	case *events.JobStarted:
+		r.jobs[e.Job].started = e.Time
+	case *events.JobStopping:
+		r.jobs[e.Job].stopped = cmp.Or(r.jobs[e.Job].stopped, e.Time)
+	case *events.JobExited:
+		r.noteAttempt(e.Job, events.CausePriorityZero, &e.Result)
 	case *events.JobUnlocked:
 		r.noteAttempt(e.Job, e.Cause, &e.Result)
 	case *events.JobEnded:
+		r.lastEnd = e.Time
 		r.noteAttempt(e.Job, e.Cause, &e.Result)
 	default:
 		r.noteFleet(e)
@@ -143,8 +167,12 @@ func (r *recording) noteAttempt(id events.JobID, cause events.Cause, result *eve
 	if j == nil || result.Attempt == 0 {
 		return
 	}
-	if !cause.OwnFailure() {
-		j.cutShort = max(j.cutShort, result.Runtime)
+	if j.started != 0 && j.stopped != 0 {
+		j.stopTime = r.now.Sub(j.stopped)
+	}
+	ran := cmp.Or(result.Runtime, j.ranUntil(r.now))
+	if j.started, j.stopped = 0, 0; !cause.OwnFailure() {
+		j.cutShort = max(j.cutShort, ran)
 		return
 	}
 	o := outcome{result.Runtime, *cmp.Or(result.ExitCode, new(1))}
@@ -164,14 +192,24 @@ func (r *recording) noteFleet(e events.Event) {
 		} else if e.Cause == events.CauseBooted {
 			r.boots = append(r.boots, e.Time.Sub(r.created[e.Instance]))
 		}
+	case *events.InstanceMode:
+		if delete(r.draining, e.Instance); e.Mode == events.ModeDrain {
+			r.draining[e.Instance] = e
+		}
+	case *events.InstanceStopping:
+		if e.Cause == events.CauseShutdown && r.lastEnd != 0 {
+			r.submissions[len(r.submissions)-1].shutdown = new(e.Time.Sub(r.lastEnd))
+		}
 	case *events.InstanceGone:
-		if delete(r.created, e.Instance); e.InstanceType == "" {
-			r.add(e, func(w *world) {
+		if e.InstanceType == "" {
+			r.add(cmp.Or[events.Event](r.draining[e.Instance], e), func(w *world) {
 				if a := w.agents[e.Instance]; a != nil {
 					a.drain()
 				}
 			})
 		}
+		delete(r.created, e.Instance)
+		delete(r.draining, e.Instance)
 	}
 }
 
@@ -205,7 +243,7 @@ func (r *recording) finish() (err error) {
 	typical := spreadOf(r.runtimes).Median
 	for _, j := range r.jobs {
 		if len(j.attempts) == 0 {
-			j.attempts = []outcome{{runtime: max(typical, j.cutShort+events.Second)}}
+			j.attempts = []outcome{{runtime: max(typical, max(j.cutShort, j.ranUntil(r.now))+events.Second)}}
 		}
 	}
 	for _, u := range r.submissions {
@@ -217,6 +255,7 @@ func (r *recording) finish() (err error) {
 		}
 		u.jobs = nil
 	}
+	r.scenario.sortSteps()
 	return nil
 }
 
@@ -226,5 +265,5 @@ func (r *recording) submit(w *world, u *recordedSubmission) {
 		for id := range ids.All() {
 			w.conducts[id] = &r.jobs[id].conduct
 		}
-	}}, u.accepted.By, 0, nil)
+	}}, u.accepted.By, 0, func(events.Ranges) { w.shutdown = u.shutdown })
 }

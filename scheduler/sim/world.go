@@ -34,6 +34,8 @@ type world struct {
 	named    map[string]events.Ranges
 	// waiting has the supervisors' waits for their children.
 	waiting []childWait
+	// shutdown, if set, is how long after the last job's end the fleet is shut down.
+	shutdown *events.Duration
 
 	// steps counts the scenario's steps still to come, requests the unanswered
 	// ones, and processes the attempts that run. stirred is when any of these last changed.
