@@ -1,6 +1,7 @@
 package display
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -115,6 +116,20 @@ Waited 5m
 What to do
   Raise the quota.
 `)
+}
+
+func TestAnEndedJobShowsTheTimeThatItsAgentMeasured(t *testing.T) {
+	// An agent that was cut off reports the end long after it happened; a lost one reports no time.
+	for runtime, want := range map[events.Duration]string{42 * events.Second: "42s", 0: "7m"} {
+		job := events.JobStatus{ID: 1, State: events.Failed, Started: start, Ended: start.Add(7 * events.Minute), Runtime: runtime}
+		var row, story strings.Builder
+		if err := errors.Join(Jobs(terminal(&row, 80), []events.JobStatus{job}, start), Why(terminal(&story, 80), &events.Why{JobStatus: job})); err != nil {
+			t.Fatal(err)
+		}
+		if !strings.Contains(row.String(), " "+want) || !strings.Contains(story.String(), "after "+want) {
+			t.Errorf("want %s in both:\n%s%s", want, &row, &story)
+		}
+	}
 }
 
 func TestSpans(t *testing.T) {

@@ -1,6 +1,7 @@
 package display
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -67,10 +68,15 @@ func timeInState(j *events.JobStatus, now events.Time) string {
 	case !j.State.Ended():
 		return Span(now.Sub(j.Submitted))
 	case j.Started != 0:
-		return Span(j.Ended.Sub(j.Started))
+		return Span(ranFor(j))
 	default:
 		return "-"
 	}
+}
+
+// ranFor is how long an ended job's last attempt ran. The log's times stand in when its agent did not say, as when it was lost.
+func ranFor(j *events.JobStatus) events.Duration {
+	return cmp.Or(j.Runtime, j.Ended.Sub(j.Started))
 }
 
 // Failures names jobs that did not succeed, out of total such jobs.

@@ -65,7 +65,7 @@ func facts(p *page, w *events.Why) {
 		fmt.Sprintf(", submission %d", w.Submission)+when(w.Parent != 0, fmt.Sprintf(", from job %d", w.Parent)))
 	p.field("Attempts", when(w.Attempts > 0, strconv.Itoa(w.Attempts)+when(w.Instance != "", ", the latest on "+string(w.Instance))))
 	p.field("Started", when(w.Started != 0, Clock(w.Started)+when(w.State == events.Running, ", "+Span(w.AsOf.Sub(w.Started))+" ago")))
-	p.field("Ended", when(w.Ended != 0, Clock(w.Ended)+when(w.Started != 0, ", after "+Span(w.Ended.Sub(w.Started)))))
+	p.field("Ended", when(w.Ended != 0, Clock(w.Ended)+when(w.Started != 0, ", after "+Span(ranFor(&w.JobStatus)))))
 }
 
 func amounts(r events.Resources) string {
