@@ -150,7 +150,8 @@ func TestJobsAtTheLimitsRunAndOutputPastItsLimitIsCut(t *testing.T) {
 	script += strings.Repeat("#", events.MaxScriptBytes-len(script))
 	equal(t, "the largest script's output", w.muster("run", "-f", w.write("script", script)), "whole\n")
 	word := strings.Repeat("é", 500_000)
-	equal(t, "a long line's output is whole", w.muster("run", "-f", w.write("line.txt", `echo "$0" $# '`+word+`'`)) == "sh 0 "+word+"\n", true)
+	w.muster("run", "-f", w.write("line.txt", `echo "$0" $# '`+word+`' > echoed`))
+	equal(t, "a long line arrives whole", w.read("echoed") == "sh 0 "+word+"\n", true)
 
 	id := w.submit("-c", "yes | head -c 20000000; echo done >&2")
 	w.muster("wait", id)

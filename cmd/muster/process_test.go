@@ -142,6 +142,8 @@ func (w *world) tearDown() {
 	defer w.sweep()
 	if d := w.dispatcher; d != nil && w.t.Failed() {
 		w.t.Logf("the dispatcher's log:\n%s", &d.stderr)
+		status, _ := w.command(w.path("bin/muster"), "replay", "--limit", "20").CombinedOutput()
+		w.t.Logf("the status:\n%s", status)
 	} else if d != nil && !d.ended() {
 		w.muster("stop", "--all")
 		d.exits(0)

@@ -45,5 +45,5 @@ func TestTheManualsJobFilesArePlannedUnderItsConfiguration(t *testing.T) {
 		all := sketch(p.Bind(1, nil))
 		last = append(last, all[len(all)-1])
 	}
-	equal(t, last, list("2 align after 1", "2 [2]two words.txt", "22 tidy any 21"))
+	equal(t, last, list("2 count after 1", "2 [2]two words.log", "22 tidy any 21"))
 }

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/containerd/errdefs"
-	"github.com/moby/moby/api/pkg/stdcopy"
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
@@ -155,18 +154,6 @@ func (e *Engine) enforce(stop, ended context.Context, w *Watch, began time.Time)
 	}
 }
 
-// output is a container's stdout and stderr, from their start, as the engine interleaves them.
-type output struct {
-	stream io.Reader
-	close  func()
-}
-
-// copyTo returns when the output ends or breaks. What became of the container tells which.
-func (o *output) copyTo(stdout, stderr *resumer) {
-	stdout.seen, stderr.seen = 0, 0
-	_, _ = stdcopy.StdCopy(stdout, stderr, o.stream)
-}
-
 // await passes on a container's output, and returns its state once it has
 // ended. It rides out a restart of the engine. Without live output it falls
 // back on the engine's log.
@@ -243,27 +230,4 @@ func wait(api *client.Client, name string) error {
 			return err
 		}
 	}
-}
-
-// logs reads the engine's own copy of the output. Without one there is no output to be had.
-func logs(api *client.Client, name string, follow bool) *output {
-	stream, err := api.ContainerLogs(context.Background(), name, client.ContainerLogsOptions{ShowStdout: true, ShowStderr: true, Follow: follow})
-	if err != nil {
-		return &output{stream: io.MultiReader(), close: func() {}}
-	}
-	return &output{stream: stream, close: func() { _ = stream.Close() }}
-}
-
-// resumer is given a stream from its start, maybe several times, and passes each byte on once.
-type resumer struct {
-	to         io.Writer
-	held, seen int64
-}
-
-func (r *resumer) Write(data []byte) (int, error) {
-	skip := min(max(r.held-r.seen, 0), int64(len(data)))
-	r.seen += int64(len(data))
-	r.held = max(r.held, r.seen)
-	_, err := r.to.Write(data[skip:])
-	return len(data), err
 }
