@@ -63,8 +63,13 @@ func (w *world) browse(link string) *browser {
 		defer mu.Unlock()
 		equal(w.t, "the page's problems", problems, nil)
 	})
-	w.check(chromedp.Do(ctx, chromedp.Navigate(link)))
+	b.open(link)
 	return b
+}
+
+func (b *browser) open(link string) {
+	b.w.t.Helper()
+	b.w.check(chromedp.Do(b.ctx, chromedp.Navigate(link)))
 }
 
 func (b *browser) eval(script string) string {
@@ -84,6 +89,15 @@ func (b *browser) shows(selector string, parts ...string) {
 	}
 }
 
+// lists waits until the queue has exactly the jobs with these names.
+func (b *browser) lists(names ...string) {
+	b.w.t.Helper()
+	b.w.eventually(fmt.Sprint("the queue lists ", names), func() bool {
+		b.seen = b.eval(`[...document.querySelectorAll("#jobs .name")].map(td => td.textContent)`)
+		return b.seen == strings.Join(names, ",")
+	})
+}
+
 // slide moves the time slider to a share of the log's span.
 func (b *browser) slide(share float64) {
 	b.eval(fmt.Sprintf(`(s => { s.value = s.max * %g; s.dispatchEvent(new Event("input")) })(document.getElementById("slider"))`, share))
@@ -93,20 +107,34 @@ func TestTheDashboardFollowsTheQueueAndKeepsTextAsText(t *testing.T) {
 	w := newWorld(t)
 	w.serve(oneSlot)
 	const name, printed = `<img src=x onerror="document.title='hit'">`, `</pre><b id=injected>bold</b>`
-	first := w.submit("--name", name, "--", "sh", "-c", `echo "$0"; `+until("go"), printed)
-	w.submit("--name", "second", "--", "true")
-	page := w.browse(strings.TrimSpace(w.muster("dashboard")))
+	first := w.submit("--name", name, "--", "sh", "-c", `echo "$0"; `+until("go")+"; echo late >&2", printed)
+	w.submit("--name", "second", "--array", "7-8", "--", "true")
+	link := strings.TrimSpace(w.muster("dashboard"))
+	unsigned, _, _ := strings.Cut(link, "?")
+	page := w.browse(unsigned)
+	page.shows("body", "Not signed in")
+	page.open(link)
 
 	page.shows("#jobs", name, "running on i-1", "waiting while cluster is running at capacity: queue position 1")
+	page.shows("#jobs tr:nth-child(3)", "second [8]", "queue position 2")
+	page.shows("#reasons", "2 cluster at capacity")
 	page.shows("#instances", "i-1", "1/1")
 	page.eval(`document.querySelector("#jobs tr").click()`)
-	page.shows("#job", "Job "+first+" "+name, "started on i-1", printed)
+	page.shows("#job", "Job "+first+" "+name, "started on i-1")
+	page.shows("#stdout", printed)
 	equal(t, "markup from jobs", page.eval(`document.querySelectorAll("main img, #injected").length + document.title`), "0Muster")
 	equal(t, "the query left in the address bar", page.eval("location.search"), "")
 
 	w.write("go", "")
-	page.shows("#count-succeeded", "2")
-	page.shows("#job", "succeeded: exit 0")
+	page.shows("#count-succeeded", "3")
+	page.shows("#job-timeline", "succeeded: exit 0")
+	page.shows("#stderr", "late")
+
+	page.open(unsigned)
+	page.shows("#count-succeeded", "3")
+	w.muster("stop", "--all")
+	w.dispatcher.exits(0)
+	page.shows("#trouble", "The server does not answer")
 }
 
 const threeInTurn = `
@@ -126,19 +154,29 @@ func TestTheSliderShowsASimulatedLogAsItWas(t *testing.T) {
 	page := w.browse(strings.TrimSpace(server.stdout.String()))
 	page.shows("#count-succeeded", "3")
 	page.shows("#chart-spent figcaption", "10.00")
+	page.shows("#jobs tr:nth-child(1) .time", "20m 0s")
 
 	page.slide(0.45)
+	page.shows("#mode", "Past")
 	page.shows("#count-running", "1")
-	page.shows("#jobs tr:nth-child(1)", "b", "running on i-1")
+	page.shows("#jobs tr:nth-child(1)", "b", "15m 0s", "running on i-1")
 	page.shows("#jobs tr:nth-child(2)", "c", "queue position 1")
-	page.shows("#chart-spent figcaption", "4.50")
+	page.shows("#chart-spent figcaption", "4.50", "6.00 an hour")
 	page.eval(`location.hash = "job=3"`)
 	page.shows("#job", "cluster at capacity45m 0s")
+	page.eval(`location.hash = "job=4"`)
+	page.shows("#job-facts", "job 4")
+
+	page.eval(`document.getElementById("count-succeeded").click()`)
+	page.lists("a")
+	page.eval(`document.getElementById("count-succeeded").click()`)
+	page.eval(`(tag => { tag.value = "x"; tag.dispatchEvent(new Event("input")) })(document.getElementById("tag"))`)
+	page.lists("b", "a")
 
 	page.slide(0.05)
 	page.shows("#jobs tr:nth-child(1)", "a", "waiting for new instance to be ready")
 	page.shows("#instances", "created")
-	page.slide(1)
+	page.eval(`document.getElementById("live").click()`)
 	page.shows("#instances-note", "No instances")
 }
 

@@ -14,9 +14,10 @@ import (
 )
 
 const (
-	stepsShown  = 200
-	outputShown = 64 << 10
-	outputsKept = 8
+	commandShown = 4000
+	stepsShown   = 200
+	outputShown  = 64 << 10
+	outputsKept  = 8
 )
 
 type jobView struct {
@@ -48,6 +49,9 @@ func (d *Dashboard) job(r *http.Request) (*jobView, error) {
 	history, err := d.options.Journal.Job(r.Context(), id)
 	if err == nil && whyErr != nil {
 		v.Why, err = projector.Recall(history)
+	}
+	if len(v.Args) > 0 {
+		v.Command, v.Args = events.Printable(v.Args.String(), commandShown), nil
 	}
 	history = slices.DeleteFunc(history, func(e events.Event) bool { return e.Head().Seq > v.Seq })
 	for _, e := range history[max(0, len(history)-stepsShown):] {

@@ -1,5 +1,6 @@
-// Draws one series of the history over the slider's span of time.
+// Draws the history's series, and their axis, over the slider's span of time.
 import { el } from "./dom.js";
+import { clock, day } from "./words.js";
 
 const WIDTH = 1000, HEIGHT = 100;
 
@@ -9,8 +10,8 @@ function shape(tag, attributes) {
   return element;
 }
 
-// A chart's valueAt(sample, ms) gives its value at a time at or after the sample.
-export function drawChart(figure, { title, color, valueAt, format }, samples, [from, to], at, shown) {
+// A chart's valueAt(sample, ms) gives its value at a time at or after the sample, and note(peak, sample) the line under that.
+export function drawChart(figure, { title, color, valueAt, format, note }, samples, [from, to], at, shown) {
   const points = [];
   samples.forEach((sample, i) => {
     const start = Math.max(sample.at, from), end = Math.min(samples[i + 1]?.at ?? to, to);
@@ -28,5 +29,26 @@ export function drawChart(figure, { title, color, valueAt, format }, samples, [f
   if (at != null) svg.append(shape("line", { class: "needle", x1: x(at), x2: x(at), y1: 0, y2: HEIGHT }));
   const current = samples.findLast((sample) => sample.at <= (at ?? to));
   const value = shown ?? (current ? valueAt(current, at ?? to) : 0);
-  figure.replaceChildren(el("figcaption", "", title, el("b", color, format(value))), svg, el("small", "", peak ? `peak ${format(peak)}` : ""));
+  figure.replaceChildren(el("figcaption", "", title, el("b", color, format(value)), el("small", "", note(peak, current))), svg);
+}
+
+const SECOND = 1000, MINUTE = 60 * SECOND, HOUR = 60 * MINUTE, DAY = 24 * HOUR;
+const STEPS = [[SECOND, 1, 2, 5, 15, 30], [MINUTE, 1, 2, 5, 15, 30], [HOUR, 1, 2, 3, 6, 12]].flatMap(([unit, ...ns]) => ns.map((n) => n * unit));
+const TICK_PIXELS = 80;
+
+// Labels as many round local times as there is room for.
+export function drawAxis(axis, [from, to]) {
+  const least = ((to - from) * TICK_PIXELS) / Math.max(axis.clientWidth, TICK_PIXELS);
+  const step = STEPS.find((one) => one >= least) ?? Math.ceil(least / DAY) * DAY;
+  const zone = new Date(from).getTimezoneOffset() * MINUTE;
+  const labels = [];
+  for (let ms = Math.ceil((from - zone) / step) * step + zone; ms < to; ms += step) {
+    const time = clock(ms), midnight = step >= DAY || time === "00:00:00";
+    const label = el("span", "", midnight ? day(ms).replace(/ \d+$/, "") : step < MINUTE ? time : time.slice(0, 5));
+    const share = (100 * (ms - from)) / (to - from);
+    label.style.left = `${share}%`;
+    if (share > 95) label.style.translate = "-100%";
+    labels.push(label);
+  }
+  axis.replaceChildren(...labels);
 }

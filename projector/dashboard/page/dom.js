@@ -24,9 +24,3 @@ export function show(element, data, build) {
   shown.set(element, key);
   element.replaceChildren(...build().filter(Boolean));
 }
-
-export const count = (n) => n.toLocaleString("en");
-export const money = (amount) => amount.toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: amount < 1 ? 3 : 2 });
-export const words = (name) => name.replaceAll("_", " ");
-export const clock = (ms) => new Date(ms).toLocaleTimeString("en-GB");
-export const day = (ms) => new Date(ms).toLocaleDateString("en-GB", { day: "numeric", month: "short", year: "numeric" });

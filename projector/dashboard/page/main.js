@@ -1,13 +1,18 @@
 // Keeps the page in step with the server, the slider and the filters.
-import { drawChart } from "./chart.js";
-import { byId, clock, count, day, el, money } from "./dom.js";
+import { drawAxis, drawChart } from "./chart.js";
+import { byId } from "./dom.js";
 import { showJob } from "./job.js";
 import { showCounts, showFleet, showQueue } from "./tables.js";
+import { clock, count, day, money } from "./words.js";
 
+const peak = (most) => `peak ${count(most)}`;
 const charts = {
-  waiting: { title: "Waiting", color: "waiting", format: count, valueAt: (sample) => sample.waiting },
-  running: { title: "Running", color: "running", format: count, valueAt: (sample) => sample.running },
-  spent: { title: "Spent", color: "spent", format: money, valueAt: (sample, ms) => sample.spent + (sample.rate * (ms - sample.at)) / 3600000 },
+  waiting: { title: "Waiting", color: "waiting", format: count, note: peak, valueAt: (sample) => sample.waiting },
+  running: { title: "Running", color: "running", format: count, note: peak, valueAt: (sample) => sample.running },
+  spent: {
+    title: "Spent", color: "spent", format: money, note: (_, sample) => `${money(sample?.rate ?? 0)} an hour`,
+    valueAt: (sample, ms) => sample.spent + (sample.rate * (ms - sample.at)) / 3600000,
+  },
 };
 
 // at is the moment shown, or null for the present. now is the server's time, or 0 for a log that has ended.
@@ -22,6 +27,9 @@ async function ask(path, query = {}) {
   return response.json();
 }
 
+// troubles has the message of each kind of request that last failed.
+const troubles = new Map();
+
 // Returns a function that runs work, and runs it once more afterwards if it was called meanwhile.
 function latest(work) {
   let running = false, again = false;
@@ -32,11 +40,11 @@ function latest(work) {
       again = false;
       try {
         await work();
-        byId("trouble").hidden = true;
+        troubles.delete(work);
       } catch (error) {
-        byId("trouble").textContent = error.status ? error.message : "The server does not answer. This page keeps trying.";
-        byId("trouble").hidden = false;
+        troubles.set(work, error.status ? error.message : "The server does not answer. This page keeps trying.");
       }
+      byId("trouble").textContent = [...troubles.values()][0] ?? "";
     }
     running = false;
   };
@@ -53,11 +61,12 @@ function drawHistory() {
   const exact = counts && { waiting: counts.queued + counts.locked, running: counts.running };
   for (const [name, chart] of Object.entries(charts)) drawChart(byId(`chart-${name}`), chart, page.samples, [from, to], page.at, exact?.[name]);
   byId("chart-spent").hidden = !page.samples.some((sample) => sample.spent || sample.rate);
-  const label = (ms) => (to - from > 86400000 ? `${day(ms)} ${clock(ms).slice(0, 5)}` : clock(ms));
-  byId("ticks").replaceChildren(...(to ? [0, 1, 2, 3, 4] : []).map((n) => el("span", "", label(from + ((to - from) * n) / 4))));
+  drawAxis(byId("ticks"), [from, to]);
   slider.value = page.at == null ? slider.max : (slider.max * (page.at - from)) / Math.max(to - from, 1);
-  byId("live").ariaPressed = page.at == null;
-  byId("live").textContent = page.now ? "Live" : "End of log";
+  byId("mode").textContent = page.at != null ? "Past" : page.now ? "Live" : "End of log";
+  byId("mode").className = page.at != null ? "waiting" : page.now ? "succeeded" : "dim";
+  byId("live").hidden = page.at == null;
+  byId("live").textContent = page.now ? "Back to now" : "Go to the end";
   const shown = page.at ?? to;
   byId("moment").textContent = shown ? `${day(shown)} ${clock(shown)} · event ${count(page.view?.seq ?? 0)}` : "";
 }
@@ -65,7 +74,7 @@ function drawHistory() {
 function showView(view) {
   page.view = view;
   showCounts(view.counts, page.state, (state) => { page.state = state; loadView(); });
-  showQueue(view, openJob());
+  showQueue(view, openJob(), page.at ?? (page.now || view.at));
   showFleet(view);
   drawHistory();
 }
@@ -86,13 +95,13 @@ async function loadJob(at) {
     showJob(job, job.attempts ? await ask(`jobs/${job.id}/output/${job.attempts}`) : null);
   } catch (error) {
     if (error.status !== 404 && error.status !== 400) throw error;
-    showJob(error.message);
+    showJob({ id: openJob(), missing: error.message });
   }
 }
 
-// While the slider moves, the nearest sample's view stands in for the exact one.
+// While the slider moves, the nearest sample's view stands in for the exact one, which also reports any trouble.
 const loadNear = latest(async () => {
-  const at = page.at, view = await ask("view", { at, near: 1 });
+  const view = await ask("view", { at: page.at, near: 1 }).catch(() => null);
   if (view && page.at != null && document.body.dataset.shown !== String(page.at)) showView(view);
 });
 
@@ -125,12 +134,13 @@ for (const figure of document.querySelectorAll("figure")) {
   };
 }
 window.onhashchange = loadView;
+window.onresize = drawHistory;
 
 history.replaceState(null, "", location.pathname + location.hash); // the token is now in a cookie
 function poll() {
   if (document.hidden) return;
   loadSeries();
-  if (page.at == null) loadView();
+  if (page.at == null || troubles.size) loadView();
 }
 poll();
 setInterval(poll, 1000);
