@@ -76,7 +76,7 @@ func (p *pass) place(j *projector.Job, f *fit) bool {
 	var best berth
 	for _, pool := range p.state.Pools() {
 		m := pool.Machine()
-		if pool.Host() && !m.Suits(f.needs) || !pool.Host() && !(cloudOpen && p.offersTo(j, f, m)) {
+		if pool.Host() && !m.Suits(f.needs) || !pool.Host() && (!cloudOpen || !p.offersTo(j, f, m)) {
 			continue
 		}
 		worth := p.worth(j, f, m)
@@ -101,7 +101,7 @@ func (p *pass) placeOnBooting(j *projector.Job, f *fit) bool {
 	var best *berth
 	for _, b := range p.berths {
 		m := b.instance.Machine()
-		if b.free.Covers(f.needs.Resources) && p.takesMore(b.jobs) && !(b.tentative && j.State() == events.Queued) &&
+		if b.free.Covers(f.needs.Resources) && p.takesMore(b.jobs) && (!b.tentative || j.State() != events.Queued) &&
 			(best == nil || b.compare(best) < 0) && p.offersTo(j, f, m) && p.worth(j, f, m)(b.jobs) {
 			best = b
 		}
@@ -114,7 +114,7 @@ func (p *pass) placeOnBooting(j *projector.Job, f *fit) bool {
 
 // offersTo reports whether cloud instances of this kind are open to a job.
 func (p *pass) offersTo(j *projector.Job, f *fit, m *events.Machine) bool {
-	return f.allows(m) && !(p.closed[m.QuotaGroup] && j.State() == events.Queued)
+	return f.allows(m) && (!p.closed[m.QuotaGroup] || j.State() != events.Queued)
 }
 
 func (p *pass) takesMore(jobs int) bool {

@@ -230,9 +230,10 @@ func TestCloudCheckNamesTheStepThatFailed(t *testing.T) {
 			f := newFleet(t)
 			f.account.Intercept(c.refused, refuse)
 			config, args := f.config("", c.ec2Keys), []string{"cloud-check", "--listen", f.listen, "--http", f.http}
-			if step == "boot" {
+			switch step {
+			case "boot":
 				config = strings.Replace(config, "idle:", "boot: 1s, idle:", 1)
-			} else if step == "destroy" {
+			case "destroy":
 				args = append(args, "--timeout", "20s")
 			}
 			check := f.start(append(args, "--config", f.write("muster.yaml", config))...)

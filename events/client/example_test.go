@@ -15,19 +15,19 @@ func Example() {
 	ctx := context.Background()
 	c, err := client.Connect(ctx, client.Options{Data: os.Getenv("MUSTER_DATA")})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer c.Close()
 
 	receipt, err := c.Submit(ctx, events.Submission{Jobs: []events.JobSpec{{Command: events.Command{"echo", "hello"}}}})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	if _, err := c.Wait(ctx, events.Selector{Jobs: receipt.IDs()}); err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	if err := c.Output(ctx, client.OutputQuery{Job: receipt.First}, os.Stdout, os.Stderr); err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	// Output: hello
 }
@@ -37,18 +37,18 @@ func ExampleClient_Submit() {
 	ctx := context.Background()
 	c, err := client.Connect(ctx, client.Options{Data: os.Getenv("MUSTER_DATA")})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer c.Close()
 
 	nightly := events.Submission{Jobs: []events.JobSpec{{Command: events.Shell("echo part $MUSTER_INDEX"), Array: "1-3", Key: "nightly-42"}}}
 	first, err := c.Submit(ctx, nightly)
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	again, err := c.Submit(ctx, nightly)
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	fmt.Println(first.Count, "jobs; the same again:", again.First == first.First)
 
@@ -64,7 +64,7 @@ func ExampleClient_Wait() {
 	ctx := context.Background()
 	c, err := client.Connect(ctx, client.Options{Data: os.Getenv("MUSTER_DATA")})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer c.Close()
 
@@ -74,11 +74,11 @@ func ExampleClient_Wait() {
 		{Name: "ship", Command: events.Shell("true"), After: []string{"test"}},
 	}})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	counts, err := c.Wait(ctx, events.Selector{Submission: receipt.Submission})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	fmt.Println(counts.Succeeded, "succeeded,", counts.Failed, "failed,", counts.Cancelled, "cancelled")
 	// Output: 1 succeeded, 1 failed, 1 cancelled
@@ -88,7 +88,7 @@ func ExampleClient_Status() {
 	ctx := context.Background()
 	c, err := client.Connect(ctx, client.Options{Data: os.Getenv("MUSTER_DATA")})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer c.Close()
 
@@ -97,11 +97,11 @@ func ExampleClient_Status() {
 		{Name: "print", Command: events.Shell("true"), After: []string{"draft"}},
 	}})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	status, err := c.Status(ctx, events.StatusQuery{Selector: events.Selector{Jobs: receipt.IDs()}})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	for _, job := range status.Jobs {
 		fmt.Println(job.Name, job.State, job.Reason)
@@ -116,21 +116,21 @@ func ExampleClient_Subscribe() {
 	ctx := context.Background()
 	c, err := client.Connect(ctx, client.Options{Data: os.Getenv("MUSTER_DATA")})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer c.Close()
 
 	info, err := c.Info(ctx)
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	receipt, err := c.Submit(ctx, events.Submission{Jobs: []events.JobSpec{{Command: events.Shell("exit 7")}}})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	for e, err := range c.Subscribe(ctx, info.Seq+1) {
 		if err != nil {
-			log.Fatal(err)
+			log.Panic(err)
 		}
 		if end, ok := e.(*events.JobEnded); ok && end.Job == receipt.First {
 			fmt.Println(end.Type, "with exit code", *end.ExitCode)

@@ -116,7 +116,7 @@ func (c *Client) awaitEnd(ctx context.Context, id events.JobID, attempt int) (pr
 	if err != nil {
 		return progress{}, fmt.Errorf("following job %d: %w", id, err)
 	}
-	defer sub.Unsubscribe() //nolint:errcheck // It fails only on a closed connection.
+	defer sub.Unsubscribe()
 	for {
 		if p, err := c.progress(ctx, id); err != nil || p.over(attempt) {
 			return p, err

@@ -165,7 +165,7 @@ func TestASeedRepeatsItsStorm(t *testing.T) {
 		}
 		return log
 	}
-	if play() != play() {
+	if first, second := play(), play(); first != second {
 		t.Error("two runs of one seed gave different logs")
 	}
 }

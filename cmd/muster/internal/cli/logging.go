@@ -27,5 +27,5 @@ func (a *app) logger(f logFlags) *slog.Logger {
 	if a.stderr.Terminal() {
 		options.TimeFormat = "15:04:05.000"
 	}
-	return slog.New(tint.NewHandler(a.stderr, options))
+	return slog.New(tint.NewTextHandler(a.stderr, options))
 }
