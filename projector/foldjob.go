@@ -88,7 +88,7 @@ func (s *State) enter(j *Job) {
 		if s.tags[tag] == nil {
 			s.tags[tag] = new(tagCount)
 		}
-		s.tags[tag].remembered++
+		s.tags[tag].remember(j.id)
 	}
 }
 

@@ -11,6 +11,23 @@ import (
 type tagCount struct {
 	events.Counts
 	remembered int
+	// near covers the IDs of the remembered jobs, and may cover others.
+	near events.Ranges
+}
+
+func (t *tagCount) remember(id events.JobID) {
+	t.remembered++
+	if n := len(t.near); n > 0 && id > t.near[n-1].Last && id <= t.near[n-1].Last+pageSize {
+		t.near[n-1].Last = id
+	} else {
+		t.near = append(t.near, events.Range{First: id, Last: id})
+	}
+}
+
+func (t *tagCount) forget() {
+	if t.remembered--; t.remembered == 0 {
+		t.near = nil
+	}
 }
 
 // partlyForgotten reports whether some of the tag's jobs have left memory. t may be nil.
@@ -55,6 +72,19 @@ func (s *State) span(sel *events.Selector) (events.Ranges, error) {
 	return span, nil
 }
 
+// candidates is the sorted IDs among which the remembered jobs of a selector are.
+func (s *State) candidates(sel *events.Selector) (events.Ranges, error) {
+	span, err := s.span(sel)
+	switch tag := s.tags[sel.Tag]; {
+	case sel.Tag == "":
+		return span, err
+	case tag == nil:
+		return nil, err
+	default:
+		return intersect(span, tag.near.Sorted()), err
+	}
+}
+
 func intersect(a, b events.Ranges) (both events.Ranges) {
 	for len(a) > 0 && len(b) > 0 {
 		if first, last := max(a[0].First, b[0].First), min(a[0].Last, b[0].Last); first <= last {
@@ -72,7 +102,7 @@ func intersect(a, b events.Ranges) (both events.Ranges) {
 // Select yields the remembered jobs that a selector picks, by ID. It fails
 // with events.CodeNotFound for a job or a submission that there has never been.
 func (s *State) Select(sel events.Selector) (iter.Seq[*Job], error) {
-	span, err := s.span(&sel)
+	span, err := s.candidates(&sel)
 	return func(yield func(*Job) bool) {
 		for _, r := range span {
 			for j := range s.jobs.within(r) {

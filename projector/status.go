@@ -35,13 +35,9 @@ func (s *State) Status(q events.StatusQuery) (events.Status, error) {
 	match := func(j *Job) bool {
 		return (len(q.States) == 0 || slices.Contains(q.States, j.State())) && j.matches(&q.Selector)
 	}
-	var few []*Job
-	if span, _ := s.span(&q.Selector); span.Len() <= fewJobs {
-		jobs, _ := s.Select(q.Selector)
-		few = slices.AppendSeq([]*Job{}, jobs)
-	}
-	view.Jobs = s.listLive(view.Jobs, few, match, min(live, limit))
-	view.Jobs = s.listEnded(view.Jobs, match, min(ended, limit-len(view.Jobs)), few)
+	candidates, _ := s.candidates(&q.Selector)
+	view.Jobs = s.listLive(view.Jobs, candidates, match, min(live, limit))
+	view.Jobs = s.listEnded(view.Jobs, candidates, match, min(ended, limit-len(view.Jobs)))
 	view.More = len(view.Jobs) < live+ended
 	if sel := q.Selector; len(sel.Jobs) == 0 && len(view.Jobs) < limit && s.tags[sel.Tag].partlyForgotten() {
 		// A tag with other conditions was tallied without its forgotten jobs.
@@ -49,9 +45,6 @@ func (s *State) Status(q events.StatusQuery) (events.Status, error) {
 	}
 	return view, nil
 }
-
-// fewJobs is the most that are looked up one by one, rather than met on a walk along the queue.
-const fewJobs = 2000
 
 // wanted counts the live and the ended jobs that are in one of the states.
 func wanted(c events.Counts, states []events.State) (live, ended int) {
@@ -65,25 +58,14 @@ func wanted(c events.Counts, states []events.State) (live, ended int) {
 		in(events.Succeeded, c.Succeeded) + in(events.Failed, c.Failed) + in(events.Cancelled, c.Cancelled)
 }
 
-// listLive appends the first n matching jobs that have not ended. few, unless nil, holds all candidates.
-func (s *State) listLive(rows []events.JobStatus, few []*Job, match func(*Job) bool, n int) []events.JobStatus {
-	if n == 0 {
-		return rows
-	}
-	if few != nil && len(few) < s.counts.Live()/2 {
-		few = slices.DeleteFunc(slices.Clone(few), func(j *Job) bool { return j.place > running || !match(j) })
-		slices.SortFunc(few, func(a, b *Job) int { return cmp.Compare(a.rank(), b.rank()) })
-		for _, j := range few[:min(n, len(few))] {
-			position := 0
-			if s.Block(j).Reason.HasPosition() {
-				position, _ = s.position(j)
-			}
-			rows = append(rows, s.row(j, position))
-		}
-		return rows
-	}
-	w, position := s.walkAll(), 0
+// listLive appends the first n matching jobs that have not ended. It walks along the
+// queue, until that has cost as much as it would to look each candidate up.
+func (s *State) listLive(rows []events.JobStatus, candidates events.Ranges, match func(*Job) bool, n int) []events.JobStatus {
+	w, position, steps := s.walkAll(), 0, candidates.Len()+n*s.queue.heads.Len()
 	for j, _ := w.Next(); j != nil && len(rows) < n; j, _ = w.Next() {
+		if steps--; steps < 0 {
+			return s.lookUpLive(rows[:0], candidates, match, n)
+		}
 		shown := 0
 		if s.Block(j).Reason.HasPosition() {
 			position++
@@ -96,10 +78,39 @@ func (s *State) listLive(rows []events.JobStatus, few []*Job, match func(*Job) b
 	return rows
 }
 
+func (s *State) lookUpLive(rows []events.JobStatus, candidates events.Ranges, match func(*Job) bool, n int) []events.JobStatus {
+	found := s.among(candidates, func(j *Job) bool { return j.place <= running && match(j) })
+	slices.SortFunc(found, func(a, b *Job) int { return cmp.Compare(a.rank(), b.rank()) })
+	for _, j := range found[:min(n, len(found))] {
+		position := 0
+		if s.Block(j).Reason.HasPosition() {
+			position, _ = s.position(j)
+		}
+		rows = append(rows, s.row(j, position))
+	}
+	return rows
+}
+
+// among lists the remembered jobs in span that match, by ID.
+func (s *State) among(span events.Ranges, match func(*Job) bool) (found []*Job) {
+	for _, r := range span {
+		for j := range s.jobs.within(r) {
+			if match(j) {
+				found = append(found, j)
+			}
+		}
+	}
+	return found
+}
+
 // listEnded appends the n matching jobs that ended last, by ID.
-func (s *State) listEnded(rows []events.JobStatus, match func(*Job) bool, n int, few []*Job) []events.JobStatus {
-	picked := slices.DeleteFunc(few, func(j *Job) bool { return j.place <= running || !match(j) })
-	if few == nil || len(picked) > n {
+func (s *State) listEnded(rows []events.JobStatus, candidates events.Ranges, match func(*Job) bool, n int) []events.JobStatus {
+	var picked []*Job
+	few := n > 0 && candidates.Len() < len(s.ended)/8
+	if few {
+		picked = s.among(candidates, func(j *Job) bool { return j.place > running && match(j) })
+	}
+	if !few || len(picked) > n {
 		picked = nil
 		for i := len(s.ended) - 1; i >= 0 && len(picked) < n; i-- {
 			if match(s.ended[i]) {

@@ -53,7 +53,9 @@ func TestSelectionsAgreeWithAScanOfEveryJob(t *testing.T) {
 		add := l.Accept(perSubmission, "ada")
 		for range perSubmission {
 			job := logtest.Job(events.CPUs(1+random.IntN(3)), string(rune('a'+random.IntN(3))))
-			job.Priority = 1 + random.IntN(4)
+			if job.Priority = 1 + random.IntN(4); random.IntN(100) == 0 {
+				job.Tags = []string{"rare"}
+			}
 			switch id := add(job); random.IntN(6) {
 			case 0:
 				l.Cancel(id)
@@ -69,15 +71,13 @@ func TestSelectionsAgreeWithAScanOfEveryJob(t *testing.T) {
 	}
 	s := fold(t, &l, remembered)
 	all := must(s.Status(events.StatusQuery{})).Jobs
-	for range 60 {
+	for range 120 {
 		var sel events.Selector
 		for range random.IntN(3) {
 			first := events.JobID(1 + random.IntN(jobs))
 			sel.Jobs = append(sel.Jobs, events.Range{First: first, Last: min(jobs, first+events.JobID(random.IntN(1<<random.IntN(12))))})
 		}
-		if random.IntN(3) == 0 {
-			sel.Tag = "b"
-		}
+		sel.Tag = []string{"", "", "", "b", "rare", "none"}[random.IntN(6)]
 		if random.IntN(3) == 0 {
 			sel.Submission = events.SubmissionID(1 + random.IntN(jobs/perSubmission))
 		}

@@ -117,7 +117,7 @@ func (s *State) forgetOldest() {
 	s.ended[0], s.ended = nil, s.ended[1:]
 	s.jobs.remove(j.id)
 	for _, tag := range j.terms.Tags {
-		s.tags[tag].remembered--
+		s.tags[tag].forget()
 	}
 	u := j.Submission()
 	if u.remembered--; u.remembered > 0 || !u.Complete() {
