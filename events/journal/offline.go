@@ -32,7 +32,7 @@ func openFolder(ctx context.Context, dir string, log *slog.Logger) (*Journal, er
 		return nil, err
 	}
 	if _, err := os.Stat(streamDir(dir, events.Stream)); errors.Is(err, fs.ErrNotExist) && mark.Seq == 0 {
-		return nil, fmt.Errorf("%w in %s: start one with `muster run` or `muster serve`, or name another folder with --data", ErrNoLog, dir)
+		return nil, fmt.Errorf("%w in %s: start one with `muster run` or `muster serve`, or name another folder", ErrNoLog, dir)
 	}
 	// The archive comes after the stream, so it has whatever was purged meanwhile.
 	j, err := openCopy(ctx, dir, mark, log, metaTable.stream(), snapshotBucket.stream(), events.Stream, archiveBucket.stream())

@@ -3,6 +3,7 @@ package display
 import (
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -13,7 +14,7 @@ import (
 	"github.com/muster/muster/events"
 )
 
-func init() { time.Local = time.UTC }
+func init() { _ = os.Setenv("TZ", "UTC") }
 
 func terminal(out *strings.Builder, columns int) *Screen {
 	return &Screen{Writer: out, size: func() (int, int) { return columns, 24 }}
