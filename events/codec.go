@@ -1,13 +1,13 @@
 package events
 
 import (
-	"bufio"
 	"bytes"
 	"encoding"
 	"errors"
 	"fmt"
 	"io"
 	"reflect"
+	"slices"
 	"sync"
 
 	"github.com/vmihailenco/msgpack/v5"
@@ -21,11 +21,11 @@ var ErrNewerFormat = errors.New("written by a newer release of Muster")
 func Encode(e Event) ([]byte, error) {
 	enc := openEncoder()
 	defer enc.close()
-	payload, err := enc.encodeEvent(e)
+	header, body, err := enc.encodeFields(reflect.ValueOf(e).Elem())
 	if err != nil {
 		return nil, fmt.Errorf("encoding %s: %w", e.Kind(), err)
 	}
-	return payload, nil
+	return slices.Concat(header, body), nil
 }
 
 // Decode reads the payload of an event. The caller sets Seq. An event of a type
@@ -49,7 +49,7 @@ func Decode(payload []byte) (Event, error) {
 	} else {
 		e = new(Unknown)
 	}
-	if err := decodeEvent(w, n, e); err != nil {
+	if err := decodeFields(w, n, reflect.ValueOf(e).Elem()); err != nil {
 		return nil, fmt.Errorf("decoding a %s event: %w", quote(string(kind)), err)
 	}
 	return e, nil
@@ -93,15 +93,6 @@ func Marshal(value any) ([]byte, error) {
 		return enc.out.Bytes(), err
 	}
 	return bytes.Clone(enc.out.Bytes()), err
-}
-
-// MarshalTo is [Marshal] for a value that may be too large to hold. It stops at w's first error.
-func MarshalTo(w io.Writer, value any) error {
-	buffered := bufio.NewWriter(w)
-	if err := newEncoder(buffered).Encode(value); err != nil {
-		return err
-	}
-	return buffered.Flush()
 }
 
 // Unmarshal decodes what [Marshal] wrote into the value that into points to.

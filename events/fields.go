@@ -2,6 +2,7 @@ package events
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"reflect"
@@ -14,7 +15,7 @@ import (
 	"github.com/vmihailenco/msgpack/v5/msgpcode"
 )
 
-// Events are encoded and decoded from a table of their fields that is built
+// Events and submitted jobs are encoded and decoded from a table of their fields that is built
 // once, which takes a fraction of the time of the library's own walk over a
 // struct. The tests hold the result to that of [Marshal] and [Unmarshal].
 
@@ -63,26 +64,27 @@ func (f *field) omits(v reflect.Value) bool {
 	return v.IsZero()
 }
 
-func (enc *encoder) encodeEvent(e Event) ([]byte, error) {
-	event := reflect.ValueOf(e).Elem()
-	fields := fieldsOf(event.Type())
+// encodeFields encodes a struct as a map, in two parts that hold until enc is next used.
+func (enc *encoder) encodeFields(from reflect.Value) (header, body []byte, err error) {
+	enc.out.Reset()
+	fields := fieldsOf(from.Type())
 	count := 0
 	for i := range fields {
 		f := &fields[i]
-		v := event.FieldByIndex(f.index)
+		v := from.FieldByIndex(f.index)
 		if f.omits(v) {
 			continue
 		}
 		count++
 		enc.out.Write(f.key)
 		if err := enc.encodeField(f, v); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
 	// The map's header can be written only now that the count is known.
-	body := enc.out.Len()
-	err := enc.EncodeMapLen(count)
-	return slices.Concat(enc.out.Bytes()[body:], enc.out.Bytes()[:body]), err
+	size := enc.out.Len()
+	err = enc.EncodeMapLen(count)
+	return enc.out.Bytes()[size:], enc.out.Bytes()[:size], err
 }
 
 func (enc *encoder) encodeField(f *field, v reflect.Value) error {
@@ -99,15 +101,27 @@ func (enc *encoder) encodeField(f *field, v reflect.Value) error {
 		return value.EncodeMsgpack(enc.Encoder)
 	case *CPUs:
 		return value.EncodeMsgpack(enc.Encoder)
+	case *Command:
+		return enc.encodeWords(*value)
 	default:
 		return enc.EncodeValue(v)
 	}
 }
 
-// decodeEvent reads the n keys and values that w stands before.
-func decodeEvent(w walker, n int, e Event) error {
-	event := reflect.ValueOf(e).Elem()
-	fields := fieldsOf(event.Type())
+func (enc *encoder) encodeWords(words []string) error {
+	if words == nil {
+		return enc.EncodeNil()
+	}
+	err := enc.EncodeArrayLen(len(words))
+	for _, word := range words {
+		err = cmp.Or(err, enc.EncodeString(word))
+	}
+	return err
+}
+
+// decodeFields reads the n keys and values that w stands before into a struct.
+func decodeFields(w walker, n int, into reflect.Value) error {
+	fields := fieldsOf(into.Type())
 	for next := 0; n > 0; n-- {
 		name, ok := w.text()
 		if !ok {
@@ -120,10 +134,10 @@ func decodeEvent(w walker, n int, e Event) error {
 		if next == len(fields) {
 			next = slices.IndexFunc(fields, func(f field) bool { return f.name == string(name) })
 		}
-		if next < 0 || !w.readPlain(&fields[next], event) {
+		if next < 0 || !w.readPlain(&fields[next], into) {
 			value, err := w.skip()
 			if err == nil && next >= 0 {
-				err = Unmarshal(value, event.FieldByIndex(fields[next].index).Addr().Interface())
+				err = Unmarshal(value, into.FieldByIndex(fields[next].index).Addr().Interface())
 			}
 			if err != nil {
 				return fmt.Errorf("%s: %w", quote(string(name)), err)
@@ -135,8 +149,8 @@ func decodeEvent(w walker, n int, e Event) error {
 }
 
 // readPlain sets f if its value has one of the commonest forms, and else reads nothing.
-func (w *walker) readPlain(f *field, event reflect.Value) bool {
-	v := event.FieldByIndex(f.index)
+func (w *walker) readPlain(f *field, of reflect.Value) bool {
+	v := of.FieldByIndex(f.index)
 	switch f.plain {
 	case reflect.String:
 		text, ok := w.text()
@@ -161,6 +175,15 @@ func (w *walker) readPlain(f *field, event reflect.Value) bool {
 			w.at += 2 + 8
 		}
 		return ok
+	case *CPUs:
+		return w.readCPUs(into)
+	case **CPUs:
+		cpus := new(CPUs)
+		ok := w.readCPUs(cpus)
+		if ok {
+			*into = cpus
+		}
+		return ok
 	case **int:
 		n, ok := w.number()
 		if ok {
@@ -179,6 +202,16 @@ func (w *walker) readPlain(f *field, event reflect.Value) bool {
 		return w.readWords(into)
 	}
 	return false
+}
+
+// readCPUs reads a small whole number.
+func (w *walker) readCPUs(into *CPUs) bool {
+	if w.at == len(w.data) || w.data[w.at] > msgpcode.PosFixedNumHigh {
+		return false
+	}
+	n, _ := w.number()
+	*into = CPUs(n) * CPU
+	return true
 }
 
 func (w *walker) readWords(into *[]string) bool {

@@ -26,6 +26,9 @@ accounts {
   CLIENTS: {imports: $CLIENTS_IMPORTS, mappings: $CLIENTS_MAPPINGS}
 }`
 
+// EmbeddedBatch is the most messages that an embedded server takes in one atomic batch.
+const EmbeddedBatch = 4096
+
 const (
 	// unlimitedStore keeps the server's own limit out of reach, since it would
 	// tear a batch. Streams have their own limits, which refuse cleanly.
@@ -87,7 +90,7 @@ func (e *embedded) options(dir string) (*server.Options, error) {
 	}
 	opts.ServerName, opts.NoSigs = "muster", true
 	opts.JetStream, opts.StoreDir, opts.SyncAlways, opts.JetStreamMaxStore = true, dir, true, unlimitedStore
-	opts.DisableJetStreamBanner = true
+	opts.DisableJetStreamBanner, opts.JetStreamLimits.MaxBatchSize = true, EmbeddedBatch
 	opts.MaxPayload = events.MaxMessageBytes
 	opts.CustomClientAuthentication = e
 	opts.AuthTimeout, opts.TLSTimeout = loginTimeout.Seconds(), loginTimeout.Seconds()

@@ -27,7 +27,7 @@ func (c *Client) Submit(ctx context.Context, s events.Submission) (events.Receip
 	}
 	size := min(partBytes, c.room()-headerRoom)
 	var whole bytes.Buffer
-	if events.MarshalTo(&bounded{w: &whole, left: size, over: io.ErrShortWrite}, &s) == nil {
+	if events.WriteSubmission(&bounded{w: &whole, left: size, over: io.ErrShortWrite}, &s) == nil {
 		m.Data = whole.Bytes()
 		return answerOf[events.Receipt](c.persist(ctx, func() ([]byte, error) { return c.send(ctx, m, replyPatience) }))
 	}
@@ -73,7 +73,7 @@ func pack(s *events.Submission) ([]byte, error) {
 	w, err := zstd.NewWriter(&bounded{w: &packed, left: events.MaxUploadBytes, over: events.ErrUploadTooLarge},
 		zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1))
 	if err == nil {
-		err = events.MarshalTo(&bounded{w: w, left: events.MaxRequestBytes, over: events.ErrRequestTooLarge}, s)
+		err = events.WriteSubmission(&bounded{w: w, left: events.MaxRequestBytes, over: events.ErrRequestTooLarge}, s)
 	}
 	if err == nil {
 		err = w.Close()

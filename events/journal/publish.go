@@ -9,14 +9,24 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/muster/muster/events/bus"
 )
 
 const (
-	// maxBatchMessages is the server's limit on an atomic batch.
-	maxBatchMessages = 1000
+	// usualBatch is a server's limit on an atomic batch, unless it is given another.
+	usualBatch = 1000
 	// maxBatchBytes keeps a batch inside the client's reconnect buffer, and quick to commit.
 	maxBatchBytes = 4 << 20
 )
+
+// batchUpTo is the most messages in an atomic batch.
+func (j *Journal) batchUpTo() int {
+	if j.dir != "" {
+		return bus.EmbeddedBatch
+	}
+	return usualBatch
+}
 
 // batchFrom is the least number of messages that go faster as an atomic batch
 // than one by one. A lone server stages a batch on disk, which costs about as
@@ -73,7 +83,7 @@ func (j *Journal) store(ctx context.Context, msgs ...*nats.Msg) error {
 func (j *Journal) commits(msgs []*nats.Msg) (groups [][]*nats.Msg) {
 	for len(msgs) > 0 {
 		n, size := 1, len(msgs[0].Data)
-		for ; n < min(len(msgs), maxBatchMessages) && size+len(msgs[n].Data) <= maxBatchBytes; n++ {
+		for ; n < min(len(msgs), j.batchUpTo()) && size+len(msgs[n].Data) <= maxBatchBytes; n++ {
 			size += len(msgs[n].Data)
 		}
 		if n < j.batchFrom() {

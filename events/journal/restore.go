@@ -146,7 +146,7 @@ func (j *Journal) loadSegment(ctx context.Context, packed []byte, firstHot uint6
 			return err
 		}
 		if info.note(rec, e); before.Seq+1 >= firstHot {
-			hot = append(hot, eventMessage(e, rec.payload, rec.Digest))
+			hot = append(hot, eventMessage(e, rec.payload, rec.Digest.String()))
 		}
 	}
 	if hot == nil {

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/muster/muster/events"
 )
@@ -90,7 +92,7 @@ type encoded struct {
 func (w *Writer) appendAll(ctx context.Context, list []events.Event) error {
 	digests := chainFrom(w.head)
 	encodeNext := func() encoded {
-		run := list[:min(len(list), maxBatchMessages)]
+		run := list[:min(len(list), w.j.batchUpTo())]
 		list = list[len(run):]
 		return w.encode(run, digests)
 	}
@@ -110,24 +112,42 @@ func (w *Writer) appendAll(ctx context.Context, list []events.Event) error {
 	}
 }
 
+// sharedFrom is the fewest events whose encoding is worth sharing between two goroutines.
+const sharedFrom = 256
+
 func (w *Writer) encode(list []events.Event, digests *chain) encoded {
-	msgs := make([]*nats.Msg, len(list))
+	msgs, half := make([]*nats.Msg, len(list)), 0
+	var other errgroup.Group
+	if len(list) >= sharedFrom {
+		half = len(list) / 2
+		other.Go(func() error { return encodeInto(msgs[:half], list[:half]) })
+	}
+	if err := cmp.Or(encodeInto(msgs[half:], list[half:]), other.Wait()); err != nil {
+		return encoded{err: err}
+	}
 	for i, e := range list {
 		if head := e.Head(); head.Seq != digests.Seq+1 || head.Type != e.Kind() {
 			return encoded{err: fmt.Errorf("appending %s as event %d: it is stamped as %q, event %d", e.Kind(), digests.Seq+1, head.Type, head.Seq)}
 		}
-		payload, err := events.Encode(e)
-		if err != nil {
-			return encoded{err: err}
-		}
-		digests.add(payload)
-		msgs[i] = eventMessage(e, payload, digests.Digest)
+		digests.add(msgs[i].Data)
+		msgs[i].Header[DigestHeader][0] = digests.Digest.String()
 	}
 	return encoded{msgs: msgs}
 }
 
-func eventMessage(e events.Event, payload []byte, digest Digest) *nats.Msg {
-	values := []string{events.Summary(e), digest.String()}
+func encodeInto(msgs []*nats.Msg, list []events.Event) error {
+	for i, e := range list {
+		payload, err := events.Encode(e)
+		if err != nil {
+			return err
+		}
+		msgs[i] = eventMessage(e, payload, "")
+	}
+	return nil
+}
+
+func eventMessage(e events.Event, payload []byte, digest string) *nats.Msg {
+	values := []string{events.Summary(e), digest}
 	return &nats.Msg{
 		Subject: commitPrefix + strings.TrimPrefix(events.Subject(e), events.SubjectPrefix),
 		Header:  nats.Header{events.SummaryHeader: values[:1:1], DigestHeader: values[1:]},

@@ -20,14 +20,14 @@ import (
 func TestCommitsOfAnySizeReadBack(t *testing.T) {
 	j := fresh(t)
 	w := writer(t, j)
-	for _, n := range []uint64{0, 1, 7, 8, 1000, 1001, 4500} {
+	for _, n := range []uint64{0, 1, 7, 8, 1000, 4096, 4097} {
 		check(t, w.Append(t.Context(), sample(w.Head().Seq+1, w.Head().Seq+n)))
 	}
-	equal(t, "head", w.Head().Seq, 6517)
-	wantSample(t, j.Read(t.Context(), 0, 0), 1, 6517)
+	equal(t, "head", w.Head().Seq, 9209)
+	wantSample(t, j.Read(t.Context(), 0, 0), 1, 9209)
 	wantSample(t, j.Read(t.Context(), 990, 2020), 990, 2020)
-	wantSample(t, j.Read(t.Context(), 6517, 9999), 6517, 6517)
-	wantSample(t, j.Read(t.Context(), 7000, 0), 7000, 6999)
+	wantSample(t, j.Read(t.Context(), 9209, 9999), 9209, 9209)
+	wantSample(t, j.Read(t.Context(), 10_000, 0), 10_000, 9999)
 	head, err := j.Verify(t.Context(), nil)
 	check(t, err)
 	equal(t, "verified head", head, w.Head())

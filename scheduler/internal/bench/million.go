@@ -33,11 +33,14 @@ func (b *bench) queueUp(n int) *queue {
 }
 
 func millionWaiting(b *bench) {
+	// The baseline runs before and after, since a shared machine's speed drifts.
+	raw := b.rawBatches(sweepEvents(b.million))
+	debug.FreeOSMemory()
 	long := b.queueUp(b.million)
 	defer long.discard()
 	memory, peak := long.memory()
 	n := count(b.million)
-	compareRates("Submitting "+n+" jobs", b.million, "jobs", long.submitted, "raw atomic batches", b.rawBatches(sweepEvents(b.million)))
+	compareRates("Submitting "+n+" jobs", b.million, "jobs", long.submitted, "raw atomic batches", (raw+b.rawBatches(sweepEvents(b.million)))/2)
 	debug.FreeOSMemory()
 	row("Resident memory with "+n+" waiting", mebibytes(memory)+", at most "+mebibytes(peak)+" on the way", "", 0)
 	long.idle()
@@ -57,7 +60,7 @@ func millionWaiting(b *bench) {
 func (q *queue) seq() uint64 { return must(q.Status(q.ctx, events.StatusQuery{Limit: 1})).Seq }
 
 func (q *queue) idle() {
-	const watch = 30 * time.Second
+	const watch = 130 * time.Second // Go collects garbage every two minutes, even when idle.
 	seq, cpu := q.seq(), q.cpu()
 	time.Sleep(watch)
 	share := (q.cpu() - cpu).Seconds() / watch.Seconds()

@@ -1,19 +1,44 @@
 package events
 
+import (
+	"bufio"
+	"cmp"
+	"io"
+	"reflect"
+)
+
 // maxJobValues bounds the entries of all of one job's lists and maps: its items, and room for the rest.
 const maxJobValues = MaxJobsPerSubmission + 2_000_000
 
+// WriteSubmission encodes s as msgpack with only one job in memory at a time. It stops at w's first error.
+func WriteSubmission(w io.Writer, s *Submission) error {
+	out := bufio.NewWriter(w)
+	head := newEncoder(out)
+	err := cmp.Or(head.EncodeMapLen(4), head.EncodeMulti("dir", s.Dir, "environ", s.Environ, "file", s.File, "jobs"), head.EncodeArrayLen(len(s.Jobs)))
+	enc := openEncoder()
+	defer enc.close()
+	for i := 0; i < len(s.Jobs) && err == nil; i++ {
+		var header, body []byte
+		if header, body, err = enc.encodeFields(reflect.ValueOf(&s.Jobs[i]).Elem()); err == nil {
+			_, _ = out.Write(header) // Its error sticks.
+			_, err = out.Write(body)
+		}
+	}
+	return cmp.Or(err, out.Flush())
+}
+
 // ScanSubmission reads an encoded [Submission] with only one job in memory at a
 // time. It calls begin with everything but the jobs, and then each with every
-// job, until that fails. A fault in the data is an [*Error].
+// job, until that fails; each must not keep the pointer. A fault in the data is an [*Error].
 func ScanSubmission(data []byte, begin func(head *Submission), each func(*JobSpec) error) error {
 	head, jobs, err := splitSubmission(data)
 	if err != nil {
 		return unreadable(err)
 	}
 	begin(head)
+	var job JobSpec
 	for jobs.at < len(jobs.data) {
-		var job JobSpec
+		job = JobSpec{}
 		if err := jobs.decode(&job); err != nil {
 			return unreadable(err)
 		}
@@ -74,6 +99,12 @@ func (w *walker) decode(into any) error {
 	}
 	if w.elements+w.pairs > maxJobValues {
 		return Errorf(CodeTooLarge, "the lists and maps of one job hold more than %d entries", maxJobValues)
+	}
+	inner := walker{data: value}
+	if job, ok := into.(*JobSpec); ok {
+		if f, n, _ := inner.header(); f == formMap {
+			return decodeFields(inner, n, reflect.ValueOf(job).Elem())
+		}
 	}
 	return Unmarshal(value, into)
 }
