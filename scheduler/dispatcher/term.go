@@ -104,6 +104,7 @@ func (t *term) serve(strain *error) (err error) {
 		t.tasks.Go(func() { t.waiters.run(t.ctx, t.loop.Read) })
 		t.tasks.Go(t.watchFleet)
 		t.tasks.Go(t.keepHouse)
+		t.tasks.Go(t.tendMemory)
 		t.tasks.Go(t.sweepParcels)
 		err = t.turns(commits, wake)
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"runtime/debug"
 	"time"
 
 	"github.com/muster/muster/projector"
@@ -18,22 +17,16 @@ const (
 	leastTailAtStop = 2_000
 	// rememberedEnded is about how many ended jobs a state holds at most.
 	rememberedEnded = 100_000
-	// burst is how many events make it worth handing memory back once they have stopped coming.
-	burst = 100_000
 )
 
-// keepHouse archives, takes snapshots and hands memory back.
+// keepHouse archives and takes snapshots.
 func (t *term) keepHouse() {
-	var archived, seen uint64
+	var archived uint64
 	var retryAt time.Time
-	for freed := uint64(0); pause(t.ctx, time.Second) == nil; {
+	for pause(t.ctx, time.Second) == nil {
 		seq := t.written.Load()
-		if seq-seen < burst/100 && seq-freed >= burst {
-			debug.FreeOSMemory()
-			freed = seq
-		}
 		// A consumer that catches up lets events go without a new one, so an idle log is looked at too.
-		if seen = seq; time.Now().Before(retryAt) || (seq == archived && time.Since(retryAt) < time.Minute) {
+		if time.Now().Before(retryAt) || (seq == archived && time.Since(retryAt) < time.Minute) {
 			continue
 		}
 		archived, retryAt = seq, time.Now()
