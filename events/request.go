@@ -67,13 +67,14 @@ type StatusQuery struct {
 // Update changes the selected jobs that have not ended. A nil or empty field stays as it is.
 type Update struct {
 	Selector
-	Priority *int              `json:"priority,omitempty"`
-	CPUs     *CPUs             `json:"cpus,omitempty"`
-	Memory   *Bytes            `json:"memory,omitempty"`
-	Disk     *Bytes            `json:"disk,omitempty"`
-	GPUs     *int              `json:"gpus,omitempty"`
-	Requires map[string]string `json:"requires,omitempty"`
-	Spot     Spot              `json:"spot,omitempty"`
+	Priority *int   `json:"priority,omitempty"`
+	CPUs     *CPUs  `json:"cpus,omitempty"`
+	Memory   *Bytes `json:"memory,omitempty"`
+	Disk     *Bytes `json:"disk,omitempty"`
+	GPUs     *int   `json:"gpus,omitempty"`
+	Spot     Spot   `json:"spot,omitempty"`
+	// Requires replaces the labels, unless it is nil.
+	Requires map[string]string `json:"requires"`
 	// From skips the jobs with a lower ID. See [Changed.Next].
 	From JobID `json:"from,omitempty"`
 }

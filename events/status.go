@@ -77,6 +77,8 @@ type JobStatus struct {
 	Ended     Time       `json:"ended,omitempty"`
 	// Runtime is how long the attempt that ended the job ran, as its agent measured it.
 	Runtime Duration `json:"runtime,omitempty"`
+	// RetriedAs is the latest job that repeats this one.
+	RetriedAs JobID `json:"retried_as,omitempty"`
 }
 
 // Why is a job's status with what a person needs in order to act on it.

@@ -52,6 +52,9 @@ func (e *JobAdded) details() string {
 	if name == "" {
 		name = e.Command.String()
 	}
+	if e.RetryOf != 0 {
+		name = "a retry of job " + strconv.FormatUint(uint64(e.RetryOf), 10) + with(", ", name)
+	}
 	return " to " + string(e.Queue) + with(" by ", e.By) + with(": ", name)
 }
 
@@ -73,7 +76,11 @@ func (e *JobExited) details() string   { return ", attempt " + strconv.Itoa(e.At
 func (e *JobEnded) details() string    { return e.explain(e.Cause) + with(" while ", e.Reason) }
 
 func (e *JobUpdated) details() string {
-	return fmt.Sprintf("%s: priority %d, %s CPUs, %s memory", with(" by ", e.By), e.Priority, e.CPUs, e.Memory)
+	text := fmt.Sprintf("%s: priority %d, CPUs %s", with(" by ", e.By), e.Priority, e.CPUs)
+	if e.Memory != 0 {
+		text += ", memory " + e.Memory.String()
+	}
+	return text
 }
 
 func (e *JobMoved) details() string {
@@ -116,8 +123,11 @@ func (e *ClusterConfigured) details() string {
 }
 
 func (e *ClusterSubmitted) details() string {
-	jobs := Range{e.First, e.First + JobID(e.Count) - 1}
-	return fmt.Sprintf("%s: submission %d, jobs %s", with(" by ", e.By), e.Submission, jobs)
+	noun := "jobs"
+	if e.Count == 1 {
+		noun = "job"
+	}
+	return fmt.Sprintf("%s: submission %d, %s %s", with(" by ", e.By), e.Submission, noun, Range{e.First, e.First + JobID(e.Count) - 1})
 }
 
 func (e *ClusterCancelling) details() string { return " " + e.String() + with(" by ", e.By) }

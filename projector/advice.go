@@ -34,6 +34,9 @@ func (s *State) advise(j *Job, block events.Block) string {
 		return fmt.Sprintf("It starts as other jobs of submission %d end.", j.Submission().ID())
 	case events.ReasonCancelling:
 	}
+	if latest := s.Latest(j.id); latest != j.id {
+		return fmt.Sprintf("It has been retried. See muster why %d.", latest)
+	}
 	return adviseOnEnd(j)
 }
 

@@ -51,6 +51,9 @@ func (s *State) add(e *events.JobAdded) error {
 	s.enter(j)
 	s.attach(j, new(waits))
 	s.countAdded(u)
+	if e.RetryOf != 0 && e.RetryOf < e.Job {
+		s.retried.Set(e.RetryOf, e.Job)
+	}
 	return nil
 }
 

@@ -35,6 +35,9 @@ func (in *snapshotReader) restore() {
 	for _, keyed := range sum.Keys {
 		s.log.Keys[keyed.Key] = keyed.Jobs
 	}
+	for i, id := range sum.Retried[0] {
+		s.retried.Load(id, sum.Retried[1][i])
+	}
 	for _, b := range sum.Barriers {
 		s.watch(b)
 	}

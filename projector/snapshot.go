@@ -29,6 +29,7 @@ type summary struct {
 	Common      events.Block
 	Outcomes    []uint64
 	Ended       []events.JobID
+	Retried     [2][]events.JobID // the jobs, and their retries
 	Tags        []storedTag
 	Barriers    []*barrier
 	Submissions []storedSubmission
@@ -95,6 +96,7 @@ func (s *State) summarize() (*summary, map[*barrier]uint64) {
 	if len(sum.Cloud.Outages) == 0 {
 		sum.Cloud.Outages = nil
 	}
+	sum.Retried[0], sum.Retried[1] = s.retried.KeyValues()
 	numbers := map[*barrier]uint64{}
 	number := func(b *barrier) uint64 {
 		if _, known := numbers[b]; !known {

@@ -35,6 +35,8 @@ type State struct {
 	outcomes outcomes
 	tags     map[string]*tagCount
 	watchers map[events.JobID][]*barrier
+	// retried has the job that repeats each one that was retried, forgotten or not.
+	retried btree.Map[events.JobID, events.JobID]
 
 	submissions map[events.SubmissionID]*Submission
 	adding      []*Submission

@@ -138,6 +138,10 @@ func (s *State) row(j *Job, position int) events.JobStatus {
 	}
 	if j.place > running {
 		row.Cause = past.Cause
+		if latest := s.Latest(j.id); latest != j.id {
+			row.RetriedAs = latest
+			row.Status += fmt.Sprintf("; retried as job %d", latest)
+		}
 	}
 	return row
 }

@@ -36,6 +36,9 @@ func (s *State) describe(j *Job, block events.Block, position int) string {
 	case events.ReasonAtQuota:
 		return "waiting for cloud resources" + at
 	case events.ReasonClusterAtCapacity:
+		if block.Limit == events.LimitPaused {
+			at += " (paused after a restore, until muster resume)"
+		}
 		return "waiting while cluster is running at capacity" + at
 	case events.ReasonBackoff:
 		return "backing off until " + past.Until.String() + " after " + mishap(j)
@@ -86,7 +89,9 @@ func mishap(j *Job) string {
 	case events.CauseTimeLimit:
 		text = "time limit of " + j.terms.TimeLimit.String() + " reached"
 	case events.CauseOutOfMemory:
-		text = "out of memory (it asked for " + j.class.Needs().Memory.String() + ")"
+		if text = "out of memory"; past.Message == "" {
+			text += " (it asked for " + j.class.Needs().Memory.String() + ")"
+		}
 	case events.CauseCannotRun:
 		text = "cannot run"
 	case events.CauseStartError:
@@ -100,7 +105,7 @@ func mishap(j *Job) string {
 	case events.CauseQuota:
 		text = "a quota refusal"
 	case events.CauseWaitLimit:
-		text = "wait limit of " + j.terms.WaitLimit.String() + " reached while " + string(past.Reason)
+		text = "wait limit of " + j.terms.WaitLimit.String() + " reached, with the reason " + string(past.Reason)
 	case events.CauseDependencyFailed:
 		text = fmt.Sprintf("dependency %d did not succeed", past.Dependency)
 	case events.CauseParentCancelled:

@@ -88,6 +88,8 @@ func updated(j *projector.Job, u *events.Update) (*events.JobUpdated, error) {
 	override(&e.GPUs, u.GPUs)
 	if len(u.Requires) > 0 {
 		e.Requires = u.Requires
+	} else if u.Requires != nil {
+		e.Requires = nil
 	}
 	if u.Spot == events.SpotNever {
 		e.Spot = ""

@@ -57,6 +57,50 @@ func TestAFailedDependencyCancelsWhatFollowsUntilItIsRetried(t *testing.T) {
 	equal(t, "cleanups", w.read("cleanups"), "cleaned\n")
 }
 
+func TestARetriedJobStandsForItsLatestRetry(t *testing.T) {
+	w := newWorld(t)
+	w.serve(oneSlot)
+	w.exits(1, "wait", w.submit("-f", w.write("flow.yaml", `
+- {name: part, items: [a, b], command: 'echo $MUSTER_ITEM >> runs; test -e $MUSTER_ITEM'}
+- {name: merge, after: part, command: echo merge >> runs}
+`)))
+	w.exits(1, "retry", "--run", "--all")
+	w.exits(1, "retry", "--run", "--all")
+	equal(t, "two rounds later", w.read("runs"), strings.Repeat("a\nb\n", 3))
+
+	// Each part is mended and retried on its own, by its first ID.
+	w.write("runs", "")
+	w.write("a", "")
+	w.exits(1, "retry", "--run", "1")
+	w.write("b", "")
+	w.muster("retry", "--run", "2")
+	equal(t, "runs", w.read("runs"), "a\nb\nmerge\n")
+	equal(t, "the first job", w.job("1").Status, "failed: exit code 1; retried as job 10")
+	contains(t, w.exits(1, "retry", "--submission", "1").stderr.String(), "job 1 was retried as job 10, which has not failed")
+	w.muster("replay", "--verify")
+}
+
+func TestRetryNamesTheJobsThatAHaltLeftOut(t *testing.T) {
+	w := newWorld(t)
+	w.serve(oneSlot)
+	w.exits(1, "run", "--halt", "--array", "1-4", "-c", "test -e mended || { test $MUSTER_INDEX != 1 && sleep 600; }")
+	w.write("mended", "")
+	contains(t, w.exits(0, "retry", "--run", "--submission", "1").stderr.String(), "muster retry 2-4")
+	equal(t, "the others", w.muster("retry", "2-4"), "6\n7\n8\n")
+}
+
+func TestSlipsAreNamedAndCanBeMended(t *testing.T) {
+	w := newWorld(t)
+	w.serve(oneSlot)
+	contains(t, w.exits(2, "submit", "--timeout", "1m", "true").stderr.String(), "did you mean --time-limit?")
+	contains(t, w.exits(1, "wait", "--tag", "typo").stderr.String(), "there are no")
+	contains(t, w.exits(0, "submit", "--tag", "a,b", "--require", "dsik=ssd", "true").stderr.String(), "a tag with a comma", "unschedulable")
+	w.muster("update", "1", "--priority", "600")
+	equal(t, "reason", w.job("1").Reason, events.ReasonUnschedulable)
+	w.muster("update", "1", "--require", "")
+	w.muster("wait", "1")
+}
+
 func TestWhatFailedInARunIsRetriedWithNoDispatcher(t *testing.T) {
 	w := newWorld(t)
 	w.write("a.txt", "first\n")

@@ -92,7 +92,7 @@ func same(n *node, want any) bool {
 	}
 }
 
-func BenchmarkScanJobs(b *testing.B) {
+func BenchmarkReadJobs(b *testing.B) {
 	const n = 100_000
 	for _, c := range []struct{ format, open, job, end string }{
 		{"lines", "", "gzip part.%d\n", ""},
@@ -107,7 +107,7 @@ func BenchmarkScanJobs(b *testing.B) {
 		data = append(data, c.end...)
 		b.Run(c.format, func(b *testing.B) {
 			for b.Loop() {
-				if err := ScanJobs(File{Path: "-", Stdin: bytes.NewReader(data), Format: c.format}, func(*spec) error { return nil }); err != nil {
+				if _, err := ReadJobs(File{Path: "-", Stdin: bytes.NewReader(data), Format: c.format}); err != nil {
 					b.Fatal(err)
 				}
 			}

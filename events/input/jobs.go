@@ -49,11 +49,6 @@ func ReadJobs(f File) ([]events.JobSpec, error) {
 	return jobs, nil
 }
 
-// ScanJobs calls each with the jobs of a file in turn, and stops at its first
-// error. It can find a fault after some calls, so nothing should be submitted
-// until it returns. A job is each's to keep, but shares memory with others.
-func ScanJobs(f File, each func(*events.JobSpec) error) error { return scanFile(f, nil, each) }
-
 func scanFile(f File, expect func(n int), each func(*events.JobSpec) error) error {
 	format, err := formatOf(&f)
 	if err != nil {

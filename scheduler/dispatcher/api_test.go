@@ -101,18 +101,21 @@ func TestARepeatedRequestTakesEffectOnce(t *testing.T) {
 		answer, _ := raw.ask(events.VerbCancel, "one", `{"jobs":[1]}`)
 		equal(t, "the cancel's answer", answer, `{"count":1}`)
 	}
+	retried, _ := raw.ask(events.VerbRetry, "two", `{"jobs":[1]}`)
 	r.halt()
 	r.start()
 	r.term()
+	again, _ = r.raw(bus.Target{}).ask(events.VerbRetry, "two", `{"jobs":[1]}`)
+	equal(t, "the retry's answer after a restart", strings.HasPrefix(retried, strings.TrimSuffix(again, "}")), true)
 	again, _ = r.raw(bus.Target{}).ask(events.VerbSubmit, "one", body)
 	equal(t, "the answer after a restart", again, first)
-	equal(t, "stored submissions", len(must(r.term().journal.Submissions(r.ctx))(t)), 1)
+	equal(t, "stored submissions", len(must(r.term().journal.Submissions(r.ctx))(t)), 2)
 
 	other, _ := r.raw(bus.Target{Credential: r.issue("ada", bus.Submitter)}).ask(events.VerbSubmit, "one", body)
-	equal(t, "another's request with that ID is new", strings.Contains(other, `"first":4`), true)
+	equal(t, "another's request with that ID is new", strings.Contains(other, `"first":5`), true)
 	keyed := events.JobSpec{Command: events.Command{"true"}, Key: "k"}
 	equal(t, "a known key's job", r.submit(keyed).First, r.submit(keyed).First)
-	equal(t, "jobs", len(logged[*events.JobAdded](r)), 7)
+	equal(t, "jobs", len(logged[*events.JobAdded](r)), 8)
 }
 
 func TestALargeSubmissionIsUploadedAndStatusIsCapped(t *testing.T) {

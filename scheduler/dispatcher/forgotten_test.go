@@ -57,13 +57,14 @@ func TestJobsThatHaveLeftMemoryAndTheStreamStayAnswerable(t *testing.T) {
 		}
 	}
 
-	check(t, os.WriteFile(flag, nil, 0o600))
-	for _, sel := range []events.Selector{only(2), {Submission: 1}, {Tag: "old"}, {Tag: "old", Submission: 1}} {
+	for _, sel := range []events.Selector{{Tag: "old"}, only(2), {Submission: 1}, {Tag: "old", Submission: 1}} {
 		again := must(r.Retry(r.ctx, sel))(t)
-		equal(t, "retry of "+sel.String(), r.wait(events.Selector{Jobs: again.IDs()}), events.Counts{Succeeded: 2})
+		equal(t, "retry of "+sel.String(), r.wait(events.Selector{Jobs: again.IDs()}), events.Counts{Failed: 1, Cancelled: 1})
 		equal(t, "its output", r.output(client.OutputQuery{Job: again.First}), "bad\n")
 	}
-	for _, sel := range []events.Selector{{Tag: "other"}, {Parent: 1}, {Tag: "old", Submission: 2}} {
+	check(t, os.WriteFile(flag, nil, 0o600))
+	equal(t, "once mended", r.wait(events.Selector{Submission: must(r.Retry(r.ctx, only(2)))(t).Submission}), events.Counts{Succeeded: 2})
+	for _, sel := range []events.Selector{only(2), {Tag: "other"}, {Parent: 1}, {Tag: "old", Submission: 2}} {
 		equal(t, "retry of "+sel.String(), codeOf(r.Retry(r.ctx, sel)), events.CodeConflict)
 	}
 

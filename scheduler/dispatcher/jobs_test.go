@@ -97,7 +97,6 @@ func TestRetryRepeatsFailuresWithTheirDependentsAndSetups(t *testing.T) {
 	for _, accepted := range logged[*events.ClusterSubmitted](r)[:2] {
 		check(t, r.term().journal.DeleteSubmission(r.ctx, accepted.Stored))
 	}
-	equal(t, "with its setup gone", codeOf(r.Retry(r.ctx, only(1))), events.CodeNotFound)
 	check(t, os.WriteFile(flag, nil, 0o600))
 	again = must(r.Retry(r.ctx, events.Selector{Submission: again.Submission}))(t)
 	equal(t, "the second retry", r.wait(events.Selector{Submission: again.Submission}), events.Counts{Succeeded: 3})
@@ -106,6 +105,12 @@ func TestRetryRepeatsFailuresWithTheirDependentsAndSetups(t *testing.T) {
 		words = append(words, strings.TrimSpace(r.output(client.OutputQuery{Job: id})))
 	}
 	equal(t, "output", words, []string{"one", "two", "three"})
+
+	lost := only(r.submit(sh("false")).First)
+	r.wait(lost)
+	accepted := logged[*events.ClusterSubmitted](r)
+	check(t, r.term().journal.DeleteSubmission(r.ctx, accepted[len(accepted)-1].Stored))
+	equal(t, "with its setup gone", codeOf(r.Retry(r.ctx, lost)), events.CodeNotFound)
 }
 
 func TestRetryFindsManyJobsInTheLog(t *testing.T) {

@@ -17,84 +17,85 @@ import (
 const fewJobs = 50
 
 // retry submits the selected jobs that failed again, with the dependents that their failure cancelled.
-// The state keeps too little of an ended job for that, so the jobs are read from the log.
+// A job that has been retried stands for its latest retry, both here and where others wait for it.
+// The state keeps too little of an ended job, so the jobs are read from the log.
 func (t *term) retry(ctx context.Context, c *call, sel events.Selector) (events.Receipt, error) {
 	sel, err := c.scoped(sel)
 	if err != nil {
 		return events.Receipt{}, err
 	}
-	anyCancelled := false
-	chosen, err := query(ctx, t, func(s *projector.State) (map[events.JobID]bool, error) {
-		anyCancelled = s.Counts().Cancelled > 0
-		return retriable(s, sel)
-	})
+	// Two at once could each repeat the same job.
+	if err := t.retrying.Acquire(ctx, 1); err != nil {
+		return events.Receipt{}, err
+	}
+	defer t.retrying.Release(1)
+	choice, err := query(ctx, t, func(s *projector.State) (retryChoice, error) { return chooseRetries(s, c.key, sel) })
+	if err != nil {
+		return events.Receipt{}, err
+	} else if choice.answered != nil {
+		return *choice.answered, t.awaitAdded(ctx, *choice.answered)
+	}
+	jobs, err := t.repeatable(ctx, &choice, sel)
 	if err != nil {
 		return events.Receipt{}, err
 	}
-	jobs, err := t.additions(ctx, chosen)
-	jobs = slices.DeleteFunc(jobs, func(j *events.JobAdded) bool {
-		chosen[j.Job] = (sel.Tag == "" || slices.Contains(j.Tags, sel.Tag)) && (sel.Parent == 0 || sel.Parent == j.Parent)
-		return !chosen[j.Job]
-	})
-	if err == nil && len(jobs) == 0 {
-		err = events.Errorf(events.CodeConflict, "nothing to retry: there is no failed job among %s", events.Printable(sel.String(), 200))
-	}
-	if err == nil && anyCancelled {
-		var dependents []*events.JobAdded
-		if chosen, err = t.dependents(ctx, chosen, jobs); err == nil {
-			dependents, err = t.additions(ctx, chosen)
-		}
-		jobs = append(jobs, dependents...)
-	}
-	if err != nil {
-		return events.Receipt{}, err
-	}
-	slices.SortFunc(jobs, func(a, b *events.JobAdded) int { return cmp.Compare(a.Job, b.Job) })
 	stored, maxParallel, err := t.borrow(ctx, jobs)
 	if err != nil {
 		return events.Receipt{}, err
 	}
-	p, err := plan.Retry(jobs, maxParallel, func(id events.JobID) (*events.JobAdded, error) { return t.addition(ctx, id) })
+	p, err := plan.Retry(jobs, maxParallel, func(id events.JobID) (*events.JobAdded, error) {
+		carrier, err := t.addition(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		return carrier, t.loop.Read(func(s *projector.State) { renew(s, carrier) })
+	})
 	if err != nil {
 		return events.Receipt{}, err
 	}
-	return t.accept(ctx, c, p, stored, nil)
+	receipt, err := t.accept(ctx, c, p, stored, nil)
+	receipt.Warnings = append(receipt.Warnings, choice.leftOut(jobs, sel)...)
+	return receipt, err
 }
 
-// retriable picks the selected jobs that failed or, of named jobs none of which did, those that were cancelled.
-// Only the log knows the tags and parent of a forgotten job, so it includes those that may not match.
-func retriable(s *projector.State, sel events.Selector) (map[events.JobID]bool, error) {
-	counts, err := s.Tally(sel)
-	want := events.Failed
-	switch {
-	case err != nil:
+// repeatable reads the chosen jobs that match sel, and their dependents, in order.
+func (t *term) repeatable(ctx context.Context, choice *retryChoice, sel events.Selector) ([]*events.JobAdded, error) {
+	chosen := choice.jobs
+	jobs, err := t.additions(ctx, chosen)
+	if err != nil {
 		return nil, err
-	case counts.Failed == 0 && counts.Cancelled > 0 && len(sel.Jobs) > 0:
-		want = events.Cancelled
 	}
-	chosen := map[events.JobID]bool{}
-	jobs, _ := s.Select(sel)
-	for j := range jobs {
-		if j.State() == want {
-			chosen[j.ID()] = true
+	jobs = slices.DeleteFunc(jobs, func(j *events.JobAdded) bool {
+		chosen[j.Job] = (sel.Tag == "" || slices.Contains(j.Tags, sel.Tag)) && (sel.Parent == 0 || sel.Parent == j.Parent)
+		return !chosen[j.Job]
+	})
+	if len(jobs) == 0 {
+		return nil, choice.nothing(sel)
+	}
+	if choice.anyCancelled {
+		found, err := t.dependents(ctx, chosen, jobs)
+		if err != nil {
+			return nil, err
 		}
-	}
-	if sel.Tag != "" {
-		// The tag's own counts include forgotten jobs.
-		if counts, _ = s.Tally(events.Selector{Tag: sel.Tag}); want == events.Failed && counts.Failed == len(chosen) {
-			return chosen, nil
+		dependents, err := t.additions(ctx, found)
+		if err != nil {
+			return nil, err
 		}
+		jobs = append(jobs, dependents...)
 	}
-	span := sel.Jobs.Sorted()
-	if len(span) == 0 && sel.Parent < s.LastJob() {
-		span = events.Ranges{{First: sel.Parent + 1, Last: s.LastJob()}}
-	}
-	for id := range span.All() {
-		if s.Outcome(id) == want && s.Job(id) == nil && (sel.Submission == 0 || s.SubmissionOf(id) == sel.Submission) {
-			chosen[id] = true
+	slices.SortFunc(jobs, func(a, b *events.JobAdded) int { return cmp.Compare(a.Job, b.Job) })
+	err = t.loop.Read(func(s *projector.State) {
+		jobs = slices.DeleteFunc(jobs, func(j *events.JobAdded) bool { return s.Latest(j.Job) != j.Job })
+		for _, j := range jobs {
+			renew(s, j)
 		}
-	}
-	return chosen, nil
+	})
+	return jobs, err
+}
+
+// renew points a job's dependencies at their latest retries.
+func renew(s *projector.State, j *events.JobAdded) {
+	j.After, j.AfterAny, j.AfterEach = s.Renewed(j.After), s.Renewed(j.AfterAny), s.Latest(j.AfterEach)
 }
 
 func (t *term) addition(ctx context.Context, id events.JobID) (*events.JobAdded, error) {

@@ -118,9 +118,13 @@ func (t *term) accept(ctx context.Context, c *call, p *plan.Plan, stored *parcel
 	if err != nil {
 		return events.Receipt{}, err
 	}
+	return receipt, t.awaitAdded(ctx, receipt)
+}
+
+func (t *term) awaitAdded(ctx context.Context, receipt events.Receipt) error {
 	// Jobs of known keys may be of submissions that are still being added, too.
 	ids := receipt.IDs().Sorted()
-	return receipt, t.await(ctx, func(s *projector.State) bool {
+	return t.await(ctx, func(s *projector.State) bool {
 		return !slices.ContainsFunc(s.Adding(), func(u *projector.Submission) bool {
 			return u.ID() == receipt.Submission || ids.Contains(u.Accepted().First)
 		})

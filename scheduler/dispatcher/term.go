@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/events/journal"
 	"github.com/muster/muster/projector"
@@ -39,6 +41,8 @@ type term struct {
 	readers *readers
 	waiters *waiters
 	parcels *parcels
+	// retrying is held while a request to retry is served.
+	retrying *semaphore.Weighted
 
 	// cluster is set before the term is shown to anyone.
 	cluster string
@@ -73,6 +77,7 @@ func (d *Dispatcher) newTerm(ctx context.Context, l *link, r *replica) (*term, e
 	t.loop = loop.New(state, t, d.log)
 	t.inbox.arrived = make(chan struct{}, 1)
 	t.readers, t.waiters, t.parcels = newReaders(t.loop.Read), newWaiters(), newParcels(l.journal)
+	t.retrying = semaphore.NewWeighted(1)
 	t.paused.Store(paused)
 	t.snapshot.Store(r.snapshot)
 	return t, nil

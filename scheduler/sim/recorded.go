@@ -111,6 +111,9 @@ func (r *recording) note(e events.Event) error {
 	case *events.ClusterCancelling:
 		r.noteCancel(e)
 	case *events.JobUpdated:
+		if e.Requires == nil {
+			e.Requires = map[string]string{}
+		}
 		r.add(e, func(w *world) {
 			w.update(events.Update{
 				Selector: events.Selector{Jobs: events.IDs(e.Job)}, Priority: &e.Priority,

@@ -5,6 +5,7 @@
 # Usage: engine.sh DIR [clean]
 set -eu
 dir=$1
+cd "$dir" # Podman leaves a file named oom where it runs.
 export CONTAINERS_CONF="$dir/containers.conf" CONTAINERS_REGISTRIES_CONF="$dir/registries.conf"
 set -- "${2:-serve}" podman --root "$dir/root" --runroot "$dir/run" --tmpdir "$dir/tmp" --storage-driver vfs
 action=$1

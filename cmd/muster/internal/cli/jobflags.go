@@ -114,6 +114,7 @@ func (f *jobFlags) submission(a *app, args []string) (events.Submission, error) 
 	if err != nil {
 		return events.Submission{}, err
 	}
+	a.warnOfPitfalls(jobs)
 	return fromHere(file.Name(), jobs...)
 }
 

@@ -22,7 +22,9 @@ func retryCommand(a *app) *cobra.Command {
 		Use:   "retry ID… | --submission N | --tag T | --all",
 		Short: "Submit failed jobs again",
 		Long: `Submit failed jobs again, with the dependents that their failure cancelled, and
-print the new IDs. Jobs that succeeded are not run again.
+print the new IDs. Jobs that succeeded are not run again, and a job that has been
+retried stands for its latest retry. If none of the jobs named by ID failed, those
+that were cancelled are submitted again.
 
 With --run it goes on as run does, and takes run's flags: it hosts a dispatcher
 if there is none, prints the jobs' output and waits.`,

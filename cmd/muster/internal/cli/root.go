@@ -1,13 +1,17 @@
 package cli
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/muster/muster/cmd/muster/internal/display"
 	"github.com/muster/muster/events"
+	"github.com/muster/muster/events/input"
 )
 
 // Main runs the command line and returns its exit status.
@@ -57,6 +61,7 @@ Exit status: 0 success; 1 a job did not succeed, or the operation failed;
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.SetFlagErrorFunc(suggestFlag)
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.data, "data", "", "keep the log in `DIR` ($MUSTER_DATA; default ~/.local/state/muster)")
 	flags.StringVar(&a.server, "server", "", "use the bus at `URL` instead of the data folder's ($MUSTER_SERVER)")
@@ -79,6 +84,19 @@ Exit status: 0 success; 1 a job did not succeed, or the operation failed;
 	root.SetCompletionCommandGroupID(last)
 	requireShell(root)
 	return root
+}
+
+func suggestFlag(cmd *cobra.Command, err error) error {
+	unknown, ok := errors.AsType[*pflag.NotExistError](err)
+	if !ok || unknown.GetSpecifiedShortnames() != "" {
+		return err
+	}
+	var keys []string
+	cmd.Flags().VisitAll(func(f *pflag.Flag) { keys = append(keys, strings.ReplaceAll(f.Name, "-", "_")) })
+	if nearest := input.Nearest(unknown.GetSpecifiedName(), keys); nearest != "" {
+		return fmt.Errorf("%w; did you mean --%s?", err, strings.ReplaceAll(nearest, "_", "-"))
+	}
+	return err
 }
 
 // requireShell makes "completion" refuse a shell that it does not know, where cobra would print help.

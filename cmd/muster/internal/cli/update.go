@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/muster/muster/events"
 	"github.com/muster/muster/events/client"
@@ -41,6 +42,22 @@ job back, and stops and requeues it if it is running.`,
 		},
 	}
 	registerJobKeys(cmd, &to, updatableKeys)
+	require := cmd.Flags().Lookup("require")
+	require.Value, require.Usage = clearable{require.Value, &to}, "replace the labels (repeatable); '' removes them"
 	which.registerWithAll(cmd)
 	return cmd
+}
+
+// clearable is --require, which also takes an empty value.
+type clearable struct {
+	pflag.Value
+	spec *events.JobSpec
+}
+
+func (c clearable) Set(text string) error {
+	if text != "" {
+		return c.Value.Set(text)
+	}
+	c.spec.Requires = map[string]string{}
+	return nil
 }

@@ -11,7 +11,7 @@ import (
 // Cost prints a report's rows, then what they leave out of the total.
 func Cost(s *Screen, r *cost.Report) error {
 	t := NewTable(Column{Title: strings.ToUpper(string(r.By)), Min: 10}, Column{Title: "NAME", Min: 10, Optional: true},
-		Column{Title: "INSTANCE HOURS", Right: true}, Column{Title: "JOBS", Right: true}, Column{Title: "IDLE", Right: true},
+		Column{Title: "INSTANCE HOURS", Right: true}, Column{Title: "BUSY", Right: true}, Column{Title: "IDLE", Right: true},
 		Column{Title: "BOOT", Right: true}, Column{Title: "TOTAL", Right: true})
 	add := func(key, name string, split cost.Split) {
 		hours := split.Jobs.InstanceHours + split.Idle.InstanceHours + split.Boot.InstanceHours

@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/events"
+)
+
+// pitfall is a habit from another tool that makes a valid job, though hardly the one that was meant.
+type pitfall struct {
+	in      func(*events.JobSpec) bool
+	warning string
+}
+
+var pitfalls = []pitfall{
+	{usesPlaceholder, `{} is passed on as it is: a job finds its item in "$MUSTER_ITEM"`},
+	{expectsShell, `no shell expands $MUSTER_… in a command given as words: use -c 'LINE'`},
+	{onlySetsUp, "a job that only runs cd, set or export, or sets a variable, does not affect the others: start the file with #!/bin/sh to run it as one script"},
+	{
+		func(j *events.JobSpec) bool { return strings.Contains(j.Script, "\n#SBATCH") },
+		"#SBATCH lines are ignored: give flags such as --cpus, --memory and --array",
+	},
+	{
+		func(j *events.JobSpec) bool { return anyContains(j.Tags, ",") },
+		"a tag with a comma is one tag: repeat --tag, or write tags: [a, b]",
+	},
+}
+
+func (a *app) warnOfPitfalls(jobs []events.JobSpec) {
+	for _, p := range pitfalls {
+		for i := range jobs {
+			if p.in(&jobs[i]) {
+				a.warn("%s", p.warning)
+				break
+			}
+		}
+	}
+}
+
+func anyContains(words []string, part string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(word, part) })
+}
+
+func usesPlaceholder(j *events.JobSpec) bool {
+	return len(j.Items) > 0 && anyContains(j.Command, "{}") && !anyContains(j.Command, "MUSTER_ITEM")
+}
+
+// expectsShell finds a variable as a whole argument. Within one it may be meant for a shell that the command starts.
+func expectsShell(j *events.JobSpec) bool {
+	return slices.Contains(j.Command, "$MUSTER_ITEM") || slices.Contains(j.Command, "$MUSTER_INDEX")
+}
+
+var setUpLine = regexp.MustCompile("^(?:(?:cd|set|export) [^;&|`(\n]+|\\w+=[^\\s;&|`(]*)$")
+
+func onlySetsUp(j *events.JobSpec) bool {
+	return j.Line > 0 && len(j.Command) == 3 && j.Command[0] == "sh" && setUpLine.MatchString(j.Command[2])
+}
