@@ -7,19 +7,18 @@ import (
 )
 
 const (
-	// burst is how many events make it worth handing memory back once they have stopped coming.
-	burst = 100_000
-	// The collector rests while less than trickle is allocated between two looks, and puddle in all.
-	trickle, puddle = 1 << 20, 64 << 20
+	// A process is quiet while it allocates less than trickle between two looks.
+	trickle = 4 << 20
+	// burst is how much allocation makes it worth handing memory back, once the process is quiet.
+	burst = 256 << 20
+	// puddle is the most that is allocated while the collector rests.
+	puddle = 64 << 20
 )
 
-// collector fits Go's garbage collection to a dispatcher that holds a long queue
-// and is often idle.
+// collector fits Go's garbage collection to a dispatcher that holds a long queue and is often idle.
 type collector struct {
-	// seen is the log's length at the last look, and freed when memory was last handed back.
-	seen, freed uint64
-	// allocated is the process's total at the last look, and restingFrom when the rest began.
-	allocated, restingFrom uint64
+	// The process's total of allocated bytes at the last look, when memory was last handed back, and when the rest began.
+	allocated, freed, restingFrom uint64
 	// percent is the setting to go back to, while resting.
 	percent int
 }
@@ -28,26 +27,26 @@ func (t *term) tendMemory() {
 	var c collector
 	defer c.wake()
 	for pause(t.ctx, time.Second) == nil {
-		c.look(t.written.Load())
+		c.look()
 	}
 }
 
-func (c *collector) look(seq uint64) {
-	if seq-c.seen < burst/100 && seq-c.freed >= burst {
-		debug.FreeOSMemory()
-		c.freed = seq
-	}
+func (c *collector) look() {
 	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
 	metrics.Read(sample)
 	total := sample[0].Value.Uint64()
-	switch quiet := total-c.allocated < trickle; {
+	quiet := total-c.allocated < trickle
+	if c.allocated = total; quiet && total-c.freed >= burst {
+		debug.FreeOSMemory()
+		c.freed = total
+	}
+	switch {
 	case c.percent > 0 && (!quiet || total-c.restingFrom > puddle):
 		c.wake()
 	case c.percent <= 0 && quiet && c.freed > 0:
 		// Otherwise Go marks the whole heap every two minutes, which costs more than all else that an idle dispatcher does.
 		c.percent, c.restingFrom = debug.SetGCPercent(-1), total
 	}
-	c.seen, c.allocated = seq, total
 }
 
 func (c *collector) wake() {
