@@ -3,6 +3,7 @@ package dispatcher
 import (
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/muster/muster/events"
 )
@@ -85,5 +86,16 @@ func TestADispatcherThatWasDownKeepsItsFleet(t *testing.T) {
 			equal(t, "instances stopped", len(logged[*events.InstanceStopping](r)), 0)
 			r.wantTimesInOrder()
 		})
+	}
+}
+
+func TestWhyCountsUpToTheMomentOfAsking(t *testing.T) {
+	r := newRig(t, noDriver)
+	id := r.submit(sh("true")).First
+	for range 3 {
+		asked := events.TimeOf(time.Now())
+		if why := must(r.Why(r.ctx, id))(t); why.AsOf < asked {
+			t.Errorf("the waits stop %s before the question", asked.Sub(why.AsOf))
+		}
 	}
 }

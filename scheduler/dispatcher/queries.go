@@ -46,7 +46,10 @@ func (t *term) instances(ctx context.Context, _ *call, _ nothing) (events.Fleet,
 }
 
 func (t *term) why(ctx context.Context, _ *call, q events.JobQuery) (events.Why, error) {
-	why, err := query(ctx, t, func(s *projector.State) (events.Why, error) { return s.Why(q.Job, events.Time(t.now.Load())) })
+	why, err := query(ctx, t, func(s *projector.State) (events.Why, error) {
+		// The scheduler's clock is the later one after the wall clock has been set back.
+		return s.Why(q.Job, max(t.d.options.clocks().wall, events.Time(t.now.Load())))
+	})
 	if errors.Is(err, projector.ErrForgotten) {
 		return t.recall(ctx, q.Job)
 	}
