@@ -4,7 +4,9 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"os/signal"
 	"path/filepath"
+	"syscall"
 	"testing"
 )
 
@@ -42,6 +44,13 @@ func runTests(m *testing.M, self string) error {
 	// The tests mostly wait for other processes, so more run at once than there are CPUs.
 	if err := flag.Set("test.parallel", "6"); err != nil {
 		return err
+	}
+	// Under nohup or a script's &, the tests' processes would inherit these signals as ignored.
+	// A signal that is caught here has its default action in them.
+	for _, sig := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} {
+		if signal.Ignored(sig) {
+			signal.Notify(make(chan os.Signal, 1), sig)
+		}
 	}
 	m.Run()
 	return nil
