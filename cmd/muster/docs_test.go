@@ -37,6 +37,20 @@ func (w *world) examples(page, language string) (blocks []string) {
 	return blocks
 }
 
+func TestTheExamplesOfTheReadmeRun(t *testing.T) {
+	w := newWorld(t)
+	scripts := w.examples("../README.md", "sh")
+	equal(t, "with no dispatcher", w.shell(scripts[0]),
+		"hello\n1 squared is 1\n2 squared is 4\n3 squared is 9\n4 squared is 16\n5 squared is 25\n")
+
+	w.serve(fourSlots)
+	contains(t, w.shell(strings.Join(scripts[1:], "")), "needs 4096 CPUs", "\ndone\n", "The log is whole", "http://127.0.0.1:")
+
+	pipeline, err := os.ReadFile(w.doc("examples/pipeline.yaml"))
+	w.check(err)
+	equal(t, "the pipeline", w.examples("../README.md", "yaml"), []string{string(pipeline)})
+}
+
 func TestTheExamplesOfTheCommandsPageRun(t *testing.T) {
 	w := newWorld(t)
 	w.serve(fourSlots)
