@@ -40,7 +40,8 @@ func (p *pass) currentLimits() limits {
 			room = min(room, limit)
 		}
 	}
-	if l.places = (hosts + instances) * p.config.JobsPerInstance; l.maxJobs > 0 && (l.places == 0 || l.maxJobs < l.places) {
+	// Even after a quota that allowed nothing, a job that runs has an instance.
+	if l.places = max(1, hosts+instances) * p.config.JobsPerInstance; l.maxJobs > 0 && (l.places == 0 || l.maxJobs < l.places) {
 		l.places = l.maxJobs
 	}
 	l.supervisorCap = max(1, int(float64(room)*p.config.SupervisorFraction+1e-9))
