@@ -21,8 +21,10 @@ func (s *State) advise(j *Job, block events.Block) string {
 	case events.ReasonTypeAtCapacity:
 		return "The types are tried again by themselves. To widen the choice, add an instance type, raise price_factor or allow spot, and run muster reload."
 	case events.ReasonAtQuota:
-		return "The quota is tried again when an instance goes, and once a minute. Ask the provider to raise it." + jump
-	case events.ReasonInstanceBooting, events.ReasonClusterAtCapacity:
+		return "The quota is tried again when an instance goes, and once a minute. Ask the provider to raise it." + jump + s.adviseOnDrain()
+	case events.ReasonClusterAtCapacity:
+		return adviseOnLimit(block, jump) + s.adviseOnDrain()
+	case events.ReasonInstanceBooting:
 		return adviseOnLimit(block, jump)
 	case events.ReasonBackoff:
 		return "It returns to the queue by itself when the back-off ends."
@@ -60,6 +62,17 @@ func adviseOnLimit(block events.Block, jump string) string {
 		}
 		return ""
 	}
+}
+
+// adviseOnDrain names an instance that may never empty: its supervisor can be waiting for jobs that have nowhere else to run.
+func (s *State) adviseOnDrain() string {
+	for _, i := range s.Changing() {
+		if i.facts.State == events.StateReady && i.supervisors > 0 {
+			return fmt.Sprintf(" Instance %[1]s is draining, but keeps a supervisor that may be waiting for this job."+
+				" Let it take jobs with muster instances run %[1]s, or start the supervisor anew with muster instances kill %[1]s.", i.ID())
+		}
+	}
+	return ""
 }
 
 func adviseOnEnd(j *Job) string {

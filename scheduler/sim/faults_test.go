@@ -94,6 +94,18 @@ func (s *storm) list() {
 	}
 }
 
+// endImpasse does what why advises when a supervisor on a draining instance waits for jobs that have nowhere to run.
+func (s *storm) endImpasse() {
+	w := s.w
+	w.after(events.Hour, s.endImpasse)
+	for _, i := range w.leaders[0].state.Changing() {
+		mode, _ := i.Mode()
+		if supervisors, _ := i.Supervising(); mode == events.ModeDrain && supervisors > 0 && w.processes == 0 {
+			w.request(func(s *scheduler.Scheduler) error { return s.SetMode(user, i.ID(), events.ModeKill) }, nil)
+		}
+	}
+}
+
 // TestFaults plays random scenarios in a storm. The invariants hold throughout,
 // and once it has passed every job ends and the fleet empties.
 func TestFaults(t *testing.T) {
@@ -126,6 +138,7 @@ func playInStorm(t *testing.T, text string, r *rand.Rand) *world {
 	s.w = scenario.newWorld(s)
 	s.w.after(events.Second, s.disturb)
 	s.w.after(0, s.list)
+	s.w.after(events.Hour, s.endImpasse)
 	if err := s.w.run(t.Context(), 12*events.Hour); err != nil {
 		t.Fatalf("%v\n%s", err, tail(s.w.log))
 	}
